@@ -1,0 +1,3 @@
+"""The brainslice service."""
+
+__version__ = "0.1.0"
