@@ -45,3 +45,10 @@ class File:
             return os.pread(descriptor, max(0, min(size, length - offset)), start + offset)
 
         return cls(length, read)
+
+
+def files_under(path: Path) -> list[File]:
+    """The file itself, or every file in and below a folder, in a stable order."""
+    if not path.is_dir():
+        return [File.from_path(path)]
+    return [File.from_path(found) for found in sorted(path.rglob("*")) if found.is_file()]
