@@ -22,6 +22,10 @@ class Box(NamedTuple):
     right: int
     bottom: int
 
+    @property
+    def size_px(self) -> int:
+        return max(self.right - self.left, self.bottom - self.top)
+
     def of(self, pixels: Pixels) -> Pixels:
         return pixels[self.top : self.bottom, self.left : self.right]
 
@@ -31,6 +35,13 @@ def levels(pixels: Pixels, *fractions: float) -> list[float]:
     step = max(1, round(pixels.size**0.5 / 100))
     values = np.sort(pixels[::step, ::step], axis=None)
     return [float(values[int(fraction * (values.size - 1))]) for fraction in fractions]
+
+
+def contrast(pixels: Pixels) -> float:
+    """How much structure a slice holds, in its own grey values. Noise averages out."""
+    blocks = Image.fromarray(pixels).reduce(max(1, max(pixels.shape) // 40))
+    dark, bright = levels(np.asarray(blocks), 0.02, 0.99)
+    return bright - dark
 
 
 def find_head(pixels: Pixels) -> Box:
@@ -68,7 +79,7 @@ def _closer(pixels: Pixels) -> tuple[Box, bool]:
 
     if found is None or min(found.right - found.left, found.bottom - found.top) < 6:
         return Box(0, 0, width, height), True
-    if settled and max(found.right - found.left, found.bottom - found.top) < _THUMBNAIL_PX / 2:
+    if settled and found.size_px < _THUMBNAIL_PX / 2:
         margin, settled = 4 if factor > 1 else 0, factor == 1
     box = Box(
         max(0, (found.left - margin) * factor),

@@ -27,6 +27,11 @@ class Verdict(BaseModel):
     tumor_probability: float | None
     probabilities: dict[str, float]
 
+    @property
+    def suspicious(self) -> bool:
+        """Whether the model saw something, sure of it or not."""
+        return self.finding == "positive" or self.reason in ("uncertain", "not_persistent")
+
 
 class SliceResult(BaseModel):
     instance_uid: str | None
@@ -57,4 +62,4 @@ class Result(Verdict):
     key_series: int
     series: list[SeriesResult]
     skipped: list[Skipped]
-    overlay: str | None = Field(None, description="With `explain=true`: a PNG data URL.")
+    overlay: str | None = Field(default=None, description="With `explain=true`: a PNG data URL.")

@@ -1,0 +1,51 @@
+"""Shares the cores among the exams in progress."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from joblib import cpu_count
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class Workers:
+    """One thread for each core, each running single-threaded kernels that release the GIL."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads: int = threads or cpu_count()  # follows affinity and container quotas
+        self._pool = ThreadPoolExecutor(self.threads, "worker")
+
+    def map(self, work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """Do the work, and wait for it.
+
+        A lane goes to the back of the queue after each item, so a long series takes turns with
+        everything else, and holds only one slice for each thread in memory.
+        """
+        waiting = list(enumerate(items))[::-1]
+        answers: dict[int, Answer] = {}
+
+        def advance(lane: Future[None]) -> None:
+            try:
+                place, item = waiting.pop()
+            except IndexError:
+                return lane.set_result(None)
+            try:
+                answers[place] = work(item)
+                if waiting:
+                    self._pool.submit(advance, lane)
+                else:
+                    lane.set_result(None)
+            except BaseException as error:
+                waiting.clear()
+                lane.set_exception(error)
+
+        lanes: list[Future[None]] = [Future() for _ in range(min(self.threads, len(items)))]
+        for lane in lanes:
+            self._pool.submit(advance, lane)
+        # Every lane must stop before an error is raised, since the caller then closes the files.
+        for error in [lane.exception() for lane in lanes]:
+            if error:
+                raise error
+        return [answers[place] for place in range(len(items))]
