@@ -14,6 +14,10 @@ class ModelError(BrainsliceError):
     """A model is missing, altered or unusable."""
 
 
+class BrokenChain(BrainsliceError):
+    """The log is not as it was written."""
+
+
 class Refusal(BrainsliceError):
     """A request that gets no result. Over HTTP it is a problem response."""
 
