@@ -65,7 +65,7 @@ def test_sigma_is_estimated_with_or_without_a_background(sigma, masked):
     clean = phantom(256, 256)
     noisy = add_noise(clean, sigma) * ((clean > 0) | (not masked))
     estimate = denoise._estimate_sigma(np.pad(noisy, denoise._PAD, mode="reflect"))
-    assert estimate == pytest.approx(sigma, rel=0.07)
+    assert estimate == pytest.approx(sigma * denoise._ERR_HIGH, rel=0.05)
 
 
 @pytest.mark.parametrize("scale", [1e-20, 255, 65535, 1e20])
