@@ -23,6 +23,8 @@ class Refusal(BrainsliceError):
 
     status: ClassVar[int] = 422
     code: ClassVar[str]
+    record_id: str | None = None
+    """Set once the log holds this refusal."""
 
 
 class Unauthorized(Refusal):
