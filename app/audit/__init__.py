@@ -1,0 +1,1 @@
+"""The tamper-evident log, and the API keys that share its database."""
