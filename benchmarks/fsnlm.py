@@ -55,14 +55,14 @@ def milliseconds(function: Callable[..., object], *arguments: object) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    pictures = [Image.open(path) for path in sorted(parser.parse_args().folder.iterdir())]
-    pictures = [picture.convert("L") for picture in pictures if picture.size == (512, 512)]
+    opened = [Image.open(path) for path in sorted(parser.parse_args().folder.iterdir())]
+    pictures = [picture.convert("L") for picture in opened if picture.size == (512, 512)]
     del pictures[::TUNED_ON]
     cv2.setNumThreads(1)
 
     def slices(size_px: int) -> list[Pixels]:
         resized = (picture.resize((size_px, size_px)) for picture in pictures)
-        return [np.asarray(picture, np.float32) / 255 for picture in resized]
+        return [np.divide(picture, 255, dtype=np.float32) for picture in resized]
 
     print(f"PSNR over {len(pictures)} slices, Rician sigma {SIGMA}")
     denoisers: list[Denoiser] = [np.copy, fsnlm, scikit_image, opencv]
