@@ -99,6 +99,9 @@ FUNCTIONAL_GROUPS = {
 
 PER_FRAME_GROUPS = 0x5200_9230
 
+STORAGE = "1.2.840.10008.5.1.4.1.1."
+MR_IMAGES = frozenset(STORAGE + suffix for suffix in ("4", "4.1", "4.3", "4.4"))
+
 _UID = re.compile(r"(?=.{3,64}$)[0-9]+(\.[0-9]+)+")
 
 

@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from app.errors import TooLarge, Unreadable
 from app.imaging.allowance import Allowance
 from app.imaging.archive import Spool, inflate
-from app.imaging.attributes import BINARY, FUNCTIONAL_GROUPS, PER_FRAME_GROUPS, TEXT, Attributes
+from app.imaging.attributes import (
+    BINARY,
+    FUNCTIONAL_GROUPS,
+    MR_IMAGES,
+    PER_FRAME_GROUPS,
+    TEXT,
+    Attributes,
+)
 from app.imaging.files import File
 
 WINDOW = 16_384
@@ -25,6 +32,7 @@ _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 _UNDEFINED = 0xFFFF_FFFF
 _DIRECTORY_RECORDS = 0x0004_1220
 _PIXEL_DATA = 0x7FE0_0010
+_TRAILING_PADDING = 0xFFFC_FFFC
 _ITEM, _SEQUENCE_END = 0xFFFE_E000, 0xFFFE_E0DD
 _WANTED = frozenset({*TEXT, *BINARY, *FUNCTIONAL_GROUPS, PER_FRAME_GROUPS})
 _LONGEST_VALUE = 512
@@ -119,7 +127,9 @@ class _Walk:
             if position < size and self._item(position)[0] == _DIRECTORY_RECORDS:
                 return
             position = self.elements(position, size, attributes, stop=0x0029_0000)
-            if "Rows" not in attributes or self._pixels_end_the_file(position):
+            if "Rows" not in attributes and attributes["SOPClassUID"] not in ("", *MR_IMAGES):
+                return  # a report or the like, however long
+            if self._pixels_end_the_file(position):
                 return
             self._most = self._allowance.elements_left(header.frame_count())
             position = self.elements(position, size, attributes, stop=_PIXEL_DATA)
@@ -221,6 +231,8 @@ class _Walk:
     def _pixel_data(self, position: int) -> None:
         header = self._header
         tag, length = self._item(position)
+        if tag > _TRAILING_PADDING:  # the walk has lost its way
+            raise Unreadable(_CORRUPT)
         if tag != _PIXEL_DATA:
             return
         position += 8

@@ -16,7 +16,7 @@ from app.errors import (
 )
 from app.imaging import archive, pictures
 from app.imaging.allowance import Allowance
-from app.imaging.attributes import Attributes
+from app.imaging.attributes import MR_IMAGES, Attributes
 from app.imaging.dicom import Frame, frame_attributes, frames_in
 from app.imaging.files import File, Limits, Stream
 from app.imaging.geometry import square_pixels
@@ -24,7 +24,7 @@ from app.imaging.header import WINDOW, Header, dicom_start, read_header
 from app.imaging.model import Exam, Series, Skipped
 from app.imaging.patient import is_child, one_study
 from app.imaging.stacks import sort_frames
-from app.imaging.suitability import NO_IMAGE, is_mr_image_class, may_be_mr, why_unsuitable
+from app.imaging.suitability import NO_IMAGE, may_be_mr, why_unsuitable
 
 _SMALLEST_PICTURE_PX = 16
 _LARGEST_ICON_PX = 128  # beside DICOM, such a picture is a viewer's
@@ -97,7 +97,7 @@ class _Reader:
             self._skipped.append(reasons[0])
             if reasons[0].code == UnsuitableSeries.code:
                 self._unsuitable.append(image)
-            elif reasons[0].detail == NO_IMAGE and is_mr_image_class(image):
+            elif reasons[0].detail == NO_IMAGE and image["SOPClassUID"] in MR_IMAGES:
                 self._lost.add(image["SeriesInstanceUID"])
             return
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from app.errors import NotBrainMR, UnsuitableSeries
-from app.imaging.attributes import Attributes, frames_of
+from app.imaging.attributes import MR_IMAGES, STORAGE, Attributes, frames_of
 from app.imaging.model import Skipped
 
 if TYPE_CHECKING:
@@ -15,9 +15,7 @@ NOT_MR = "not MR"
 NO_IMAGE = "no image"
 OWN_RESULT = "brainslice's own result"
 
-_STORAGE = "1.2.840.10008.5.1.4.1.1."
-_MR_IMAGES = {_STORAGE + suffix for suffix in ("4", "4.1", "4.3", "4.4")}
-_MR_SPECTROSCOPY = _STORAGE + "4.2"
+_MR_SPECTROSCOPY, _SECONDARY_CAPTURE = STORAGE + "4.2", STORAGE + "7"
 
 # For each kind of series: the values of ImageType, and the words of a description, that mark it.
 _KINDS = {
@@ -63,15 +61,15 @@ def unsuitable(dataset: "Dataset") -> Skipped | None:
 
 
 def why_unsuitable(frame: Attributes) -> Skipped | None:
-    if detail := not_an_mr_image(frame):
+    if detail := _not_an_mr_image(frame):
         return Skipped(NotBrainMR.code, detail, frame.uid("SeriesInstanceUID"))
     if detail := _kind(frame):
         return Skipped(UnsuitableSeries.code, detail, frame.uid("SeriesInstanceUID"))
     return None
 
 
-def not_an_mr_image(frame: Attributes) -> str | None:
-    if frame["Manufacturer"].lower() == "brainslice" and frame["SOPClassUID"] not in _MR_IMAGES:
+def _not_an_mr_image(frame: Attributes) -> str | None:
+    if frame["Manufacturer"].lower() == "brainslice" and frame["SOPClassUID"] not in MR_IMAGES:
         return OWN_RESULT
     if "Rows" not in frame or frame["SOPClassUID"] == _MR_SPECTROSCOPY:
         return NO_IMAGE
@@ -82,11 +80,7 @@ def may_be_mr(frame: Attributes) -> bool:
     """A header that says nothing either way leaves it to the pixels."""
     if frame["Modality"]:
         return frame["Modality"].upper() in ("MR", "MRI")
-    return frame["SOPClassUID"] in ("", _STORAGE + "7", *_MR_IMAGES)
-
-
-def is_mr_image_class(frame: Attributes) -> bool:
-    return frame["SOPClassUID"] in _MR_IMAGES
+    return frame["SOPClassUID"] in ("", _SECONDARY_CAPTURE, *MR_IMAGES)
 
 
 def _kind(frame: Attributes) -> str | None:
