@@ -48,7 +48,8 @@ def score(
     if not selection.instances:
         brain_mr = any(each.code == UnsuitableSeries.code for each in selection.left_out)
         code = UnsuitableSeries.code if brain_mr else NotBrainMR.code
-        raise Refused(code, "It holds no structural MR series of the brain.")
+        found = ", ".join(sorted({each.detail for each in selection.left_out}))
+        raise Refused(code, f"It holds no structural MR of the brain. Its series are: {found}.")
     model = service.default_model()
     try:
         result = service.classify(map(orthanc.download, selection.instances), model, replaces)

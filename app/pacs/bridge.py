@@ -6,6 +6,7 @@ It reads the list of studies and not Orthanc's events, because a restart loses t
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from queue import PriorityQueue
@@ -37,13 +38,12 @@ class Bridge:
 
     def run(self) -> NoReturn:
         self._check_set_up()
-        for _ in range(_WORKERS):
-            threading.Thread(target=self._work, daemon=True).start()
+        self.start_workers()
         complaint = None
         while True:
             started = time.monotonic()
             try:
-                self._sweep()
+                self.sweep(self.enqueue)
                 complaint = None
             except Exception as error:
                 if complaint != describe(error):
@@ -69,15 +69,12 @@ class Bridge:
         else:
             logger.info("Results are stored in %s.", destination)
 
-    def _sweep(self) -> None:
+    def sweep(self, hand_over: Callable[[Study], None]) -> None:
+        """Hands over the studies that need work, protects them, and deletes the expired."""
         everything = self._orthanc.studies()
         studies = worklist.followed(everything, self._settings.look_back_days)
-        for study in studies:
-            if study.id not in self._in_hand and worklist.due(study):
-                self._in_hand.add(study.id)
-                # Studies that have failed go behind those that have not.
-                attempts = study.ticket.attempts if study.ticket else 0
-                self._queue.put((attempts, study.updated_at.timestamp(), study.id))
+        for study in filter(worklist.due, studies):
+            hand_over(study)
         self._protect({study.patient for study in studies if not study.finished})
         copies = Counter(study.uid for study in everything)
         for study in studies:
@@ -85,13 +82,28 @@ class Bridge:
             if copies[study.uid] == 1:
                 self._expire(study)
 
+    def attend(self, study_id: str) -> None:
+        study = self._orthanc.study(study_id)  # It may have changed in the queue.
+        if study and worklist.due(study):
+            Case(study, self._settings, self._orthanc, self._service, self._log).attempt()
+
+    def start_workers(self) -> None:
+        # Daemons, because the bridge may stop at any moment without harm.
+        for _ in range(_WORKERS):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def enqueue(self, study: Study) -> None:
+        if study.id not in self._in_hand:
+            self._in_hand.add(study.id)
+            # Studies that have failed go behind those that have not.
+            attempts = study.ticket.attempts if study.ticket else 0
+            self._queue.put((attempts, study.updated_at.timestamp(), study.id))
+
     def _work(self) -> NoReturn:
         while True:
             *_, study_id = self._queue.get()
             try:
-                study = self._orthanc.study(study_id)  # It may have changed in the queue.
-                if study and worklist.due(study):
-                    Case(study, self._settings, self._orthanc, self._service, self._log).attempt()
+                self.attend(study_id)
             except Exception as error:
                 logger.warning("%s", describe(error))
             finally:

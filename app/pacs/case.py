@@ -201,7 +201,7 @@ class Case:
         if pacs and (parcel.kind == "report" or self._settings.key_images):
             self._refuse_if_silent()
             if self._orthanc.exists(instance):
-                self._orthanc.forward(instance, pacs)
+                self._orthanc.forward(instance, parcel.kind, pacs)
                 self._note_parcel("forwarded", parcel, pacs)
             else:
                 self._note_parcel("deleted_unsent", parcel, pacs)

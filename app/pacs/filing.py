@@ -66,8 +66,8 @@ def anonymous(source: Dataset) -> Dataset:
     names in their warnings. They get this stand-in, and `file_with` adds the real values.
     """
     blank = Dataset()
-    blank.update(dict.fromkeys(["PatientName", "PatientID", "PatientBirthDate", "PatientSex"]))
-    blank.update(dict.fromkeys(["AccessionNumber", "StudyID", "StudyDate", "StudyTime"]))
+    blank.PatientName = blank.PatientID = blank.PatientBirthDate = blank.PatientSex = None
+    blank.AccessionNumber = blank.StudyID = blank.StudyDate = blank.StudyTime = None
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
         blank[keyword] = source[keyword]
     blank.SOPClassUID = MRImageStorage

@@ -31,7 +31,8 @@ def key_image(result: Result, manifest: Manifest, source: Dataset, picture: Imag
         study_instance_uid=source.StudyInstanceUID,
         **identity("key image", result.id, _SERIES_NUMBER),
     )
-    image.PatientOrientation = _ORIENTATIONS.get(result.series[result.key_series].plane or "")
+    plane = result.series[result.key_series].plane
+    image.PatientOrientation = _ORIENTATIONS[plane] if plane else []
     image.ConversionType = "WSD"
     image.BodyPartExamined = "BRAIN"
     image.ImageComments = f"{conclusion} {footnote}"

@@ -19,6 +19,8 @@ from app.pacs.ticket import Kind, Ticket
 # Orthanc leaves metadata and attachment numbers from 1024 up to its users.
 _TICKET, _RETRY, _PROTECTED = "48151", "48152", "48153"
 _STAGED: dict[Kind, str] = {"report": "48151", "key_image": "48152"}
+# What readers and other programs add to a study. Answering those could go on for ever.
+_ANNOTATIONS = {"SR", "PR", "KO", "SEG", "DOC", "RTSTRUCT", "REG", "OT"}
 _BATCH = 500
 _HEADER_BYTES = 2**25
 
@@ -58,8 +60,9 @@ def without_results(series: Iterable[StoredSeries]) -> list[StoredSeries]:
 
 
 def fingerprint(series: Iterable[StoredSeries]) -> str:
-    """Names a set of instances. Orthanc's IDs are hashes of the patient ID and the UIDs."""
-    instances = sorted(instance for each in series for instance in each.instances)
+    """Names a set of images. Orthanc's IDs are hashes of the patient ID and the UIDs."""
+    images = [each for each in series if each.modality not in _ANNOTATIONS]
+    instances = sorted(instance for each in images for instance in each.instances)
     return hashlib.sha256(" ".join(instances).encode()).hexdigest()
 
 
@@ -126,7 +129,7 @@ class Orthanc:
     def modalities(self) -> list[str]:
         return list(self._json("GET", "/modalities"))
 
-    def forward(self, instance: str, modality: str) -> None:
+    def forward(self, instance: str, kind: Kind, modality: str) -> None:
         """Sends an instance by C-STORE, unless Orthanc did so for a bridge that then died."""
         states = {
             job["State"]
@@ -139,7 +142,14 @@ class Orthanc:
         if states & {"Pending", "Running"}:
             raise PeerError(f"Orthanc is still sending to {modality}.")
         path = f"/modalities/{quote(modality, safe='')}/store"
-        self._json("POST", path, json={"Resources": [instance], "Synchronous": True})
+        order = {"Resources": [instance], "Synchronous": True}
+        response = self._peer.request("POST", path, json=order)
+        if response.is_server_error:
+            raise PeerError(
+                f"The PACS `{modality}` did not take the {kind.replace('_', ' ')}: it is down, or "
+                "it refuses Orthanc's AE title or this kind of object. Orthanc's log says which."
+            )
+        _checked(response)
 
     def exists(self, resource: str) -> bool:
         return any(self._describe([resource]))

@@ -30,7 +30,7 @@ _NO_UNITS = Code("1", "UCUM", "no units")
 _EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _CONCLUSION = Code("121077", "DCM", "Conclusion")
 _COMMENT = Code("121106", "DCM", "Comment")
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _ANALYSED = Code("analysed", _LOCAL_SCHEME, "Analysed")
 _LEFT_OUT = Code("left_out", _LOCAL_SCHEME, "Left out")
 
@@ -110,9 +110,9 @@ def _document(
     evaluations = sr.ContainerContentItem(
         _EVALUATIONS, is_content_continuous=False, relationship_type="CONTAINS"
     )
-    evaluations.ContentSequence = [
-        sr.TextContentItem(name, text, "CONTAINS") for name, text in statements
-    ]
+    evaluations.ContentSequence = sr.ContentSequence(
+        [sr.TextContentItem(name, text, "CONTAINS") for name, text in statements]
+    )
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("device"), MANUFACTURER)
     observer = sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device))
     root = sr.MeasurementReport(observer, _PROCEDURE, [group])[0]

@@ -47,3 +47,11 @@ def as_html(program, path):
     assert run.returncode == 0, run.stderr
     assert not [line for line in run.stderr.splitlines() if line.startswith("E:")]
     return run.stdout
+
+
+def replaced(report):
+    return [
+        series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID
+        for study in report.get("PredecessorDocumentsSequence", [])
+        for series in study.ReferencedSeriesSequence
+    ]

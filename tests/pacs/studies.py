@@ -5,6 +5,9 @@ from pydicom.uid import generate_uid
 from tests import dicoms
 from tests.toys import head
 
+NEGATIVE = "No glioma, meningioma or pituitary tumour detected."
+POSITIVE = "Suspected meningioma."
+
 
 def brain(tumor=False, **attributes):
     """A series that covers a head, in a new study of a new patient."""
@@ -12,7 +15,7 @@ def brain(tumor=False, **attributes):
     study = generate_uid(None)
     defaults = {
         "StudyInstanceUID": study,
-        "PatientID": study[-12:],
+        "PatientID": f"P{study[:-13:-1]}",
         "SeriesDescription": dicoms.DESCRIPTIONS["t1c"],
     }
     return dicoms.series(slices, pixel_mm=1.6, **defaults | attributes)
