@@ -74,18 +74,30 @@ def load(settings: Settings, only: str | None = None) -> Catalog:
         raise ModelError(
             f"No model named {missing[0]} is installed. Choose from: {', '.join(classifiers)}."
         )
-    if SCREEN not in found or found[SCREEN][1].role != "screen" or not names:
-        raise ModelError("The bundled models are missing or hidden. Install brainslice again.")
+    if not names:
+        raise ModelError("The bundled models are missing. Install brainslice again.")
     default = only or settings.default_model or (DEFAULT if DEFAULT in names else names[0])
     if default not in names:
         raise ModelError(
             f"BRAINSLICE_DEFAULT_MODEL is {default}, which is not among: {', '.join(names)}."
         )
     with ThreadPoolExecutor() as pool:
-        screen, *models = pool.map(
-            lambda name: Model.load(*found[name], settings.device), [SCREEN, *names]
-        )
+        entries = [_screen(found), *(found[name] for name in names)]
+        screen, *models = pool.map(lambda entry: Model.load(*entry, settings.device), entries)
     return Catalog(dict(zip(names, models, strict=True)), screen, default)
+
+
+def load_screen(settings: Settings) -> Model:
+    return Model.load(*_screen(discover(settings.models_dir)), settings.device)
+
+
+def _screen(found: Installed) -> tuple[Path, Manifest]:
+    if SCREEN not in found or found[SCREEN][1].role != "screen":
+        raise ModelError(
+            "The screen is missing, or a classifier named `screen` hides it. "
+            "Install brainslice again, or rename that model."
+        )
+    return found[SCREEN]
 
 
 def _classifiers(found: Installed) -> Installed:

@@ -45,6 +45,12 @@ class Stopwatch:
         return totals
 
 
+def refuses(screen: Model, score: Score) -> bool:
+    """A screen's first class is the one that it turns away."""
+    thresholds = screen.manifest.thresholds
+    return float(score.probabilities[0]) > (thresholds.image.positive_from if thresholds else 0.5)
+
+
 @dataclass
 class SeriesJob:
     """One series on its way through the screen and the model."""
@@ -74,9 +80,7 @@ class SeriesJob:
                 self._size_px = max(head.size_px for head in heads.values())
             tissue = [index for index in central if not self._is_air(central[index], heads[index])]
             scores = [screen.score(central[index], heads[index]) for index in tissue or central]
-        assert screen.manifest.thresholds
-        foreign = sorted(score.probabilities[0] for score in scores)[(len(scores) - 1) // 2]
-        if foreign >= screen.manifest.thresholds.image.positive_from:
+        if sum(refuses(screen, score) for score in scores) > len(scores) / 2:
             self.refusal = NotBrainMR(
                 "The pixels do not look like an MR image of the brain. Send brain MRI, "
                 "not CT, X-ray, another organ, a photograph or a blank image."

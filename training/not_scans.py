@@ -1,0 +1,53 @@
+"""Drawn pictures that are not scans, for the screen to refuse: noise, blanks, text and scenes."""
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageDraw
+
+from app.imaging.model import Pixels
+from training.augment import smooth_field
+from training.noise import rician
+
+
+def _noise(rng: Generator, size_px: int) -> Pixels:
+    if rng.random() < 0.5:
+        return rng.random((size_px, size_px), np.float32)
+    return rician(np.zeros((size_px, size_px), np.float32), 1, rng)
+
+
+def _blank(rng: Generator, size_px: int) -> Pixels:
+    ramp = np.tensordot(rng.normal(size=2), np.indices((size_px, size_px)), 1)
+    return np.asarray(ramp * (rng.random() < 0.5), np.float32)
+
+
+def _clouds(rng: Generator, size_px: int) -> Pixels:
+    slope = rng.uniform(0.3, 1.5)
+    octaves = [smooth_field(rng, size_px, 2**n) / 2 ** (slope * n) for n in range(1, 8)]
+    return np.asarray(np.sum(octaves, axis=0), np.float32)
+
+
+def _scene(rng: Generator, size_px: int) -> Pixels:
+    """Shaded shapes of every size that hide one another, as things in photographs do."""
+    canvas = Image.new("L", (size_px, size_px), int(rng.choice([0, 0, 128, 255])))
+    draw = ImageDraw.Draw(canvas)
+    for _ in range(int(np.exp(rng.uniform(0, 5.5)))):
+        centre, half = rng.uniform(0, size_px, 2), size_px * np.exp(rng.uniform(-4, -0.7))
+        half = half * rng.uniform(0.3, 1, 2)
+        box, grey = [*(centre - half), *(centre + half)], int(rng.integers(256))
+        [draw.ellipse, draw.rectangle, draw.line][rng.integers(3)](box, fill=grey)
+    shading = np.exp(np.float32(rng.uniform(0, 0.6)) * _clouds(rng, size_px))
+    return np.asarray(np.asarray(canvas, np.float32) * shading, np.float32)
+
+
+def _page(rng: Generator, size_px: int) -> Pixels:
+    paper, height = int(rng.choice([0, 255])), int(rng.integers(7, 40))
+    canvas = Image.new("L", (size_px, size_px), paper)
+    for top in range(0, size_px, int(height * rng.uniform(1.1, 3))):
+        letters = "".join(rng.choice(list("abcdefghiklmnoprstu ABC 0123  "), 2 * size_px // height))
+        ImageDraw.Draw(canvas).text((4, top), letters, 255 - paper, font_size=height)
+    return np.asarray(canvas, np.float32)
+
+
+def not_a_scan(rng: Generator) -> Pixels:
+    draw = [_noise, _blank, _clouds, _page, _scene, _scene, _scene][rng.integers(7)]
+    return draw(rng, int(rng.integers(64, 256)))

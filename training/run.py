@@ -1,0 +1,157 @@
+"""One model, from data to a measured folder that the service can load."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import torch
+
+from app.inference import catalog
+from app.inference.manifest import (
+    GRAPH_FILE,
+    MANIFEST_FILE,
+    NAME_PATTERN,
+    KnownAnswer,
+    Manifest,
+    Provenance,
+    Report,
+    Split,
+)
+from app.inference.model import Model
+from app.settings import Settings
+from training import cases, metrics, provenance, splits
+from training.architectures.base import INTENDED_USE, PAPER_CAUTION, Architecture
+from training.dataset import Dataset
+from training.errors import DataError
+from training.export import Exported, export
+from training.initial import Initial, initial_network
+from training.labels import CODES
+from training.loop import accelerator, fit
+from training.observe import Observer
+from training.prepare import LEFT_OUT, DataChoice, prepare
+
+
+@dataclass(frozen=True)
+class Run:
+    architecture: Architecture
+    data: DataChoice
+    out: Path
+    name: str
+    version: str = "1.0.0"
+    seed: int = 0
+    initial: Initial = Initial()
+    score_test: bool = True
+
+
+def train(run: Run) -> Manifest | None:
+    """Train, export and measure. Under torchrun, only the first process returns the manifest."""
+    if not re.fullmatch(NAME_PATTERN, run.name):
+        raise DataError("A model's name is up to 64 letters, digits, dots, dashes and underscores.")
+    architecture, cache, commit = run.architecture, run.out / ".cache", provenance.commit()
+    devices = accelerator()
+    with devices.local_main_process_first():
+        data, split_by = prepare(run.data, architecture, run.seed, cache)
+        torch.manual_seed(run.seed)
+        network, started_from = initial_network(architecture, data.classes, run.initial)
+    names = dict.fromkeys(sample.split for sample in data.samples)
+    fingerprints = {name: splits.fingerprint(data.split(name).samples) for name in sorted(names)}
+
+    checkpoint = cache / f"{run.name}-{_digest(run, started_from, fingerprints['train'])}.pt"
+    fit(network, data.split("train"), architecture.recipe, run.seed, checkpoint)
+    if not devices.is_main_process:
+        return None
+    network.finish(data.split("train"), data.split("val"))
+    exported = export(network, data.split("val") or data.split("test"), architecture.compact)
+
+    origin = Provenance(
+        architecture=architecture.name,
+        recipe=architecture.recipe.model_dump()
+        | {"paper": architecture.paper, "noise": run.data.noise, "shares": architecture.shares},
+        seed=run.seed,
+        initial_weights=started_from,
+        split_by=split_by,
+        splits=fingerprints,
+        commit=commit,
+        libraries=provenance.libraries(),
+        device=f"{provenance.device()}, mixed precision {devices.mixed_precision}",
+        weights=exported.precision,
+        largest_export_error=exported.largest_error,
+    )
+    manifest = _manifest(run, data, exported, origin)
+    manifest = manifest.model_copy(update={"reports": _measure(run, data, manifest, exported)})
+    _write(run.out / run.name, manifest, exported.graph)
+    return manifest
+
+
+def _digest(run: Run, started_from: str | None, train: Split) -> str:
+    """A checkpoint is picked up only by the very same run."""
+    architecture = run.architecture
+    facts = (architecture.name, architecture.recipe, architecture.preprocessing, run.seed)
+    more = (run.data.noise, run.data.tumor_free, started_from, train.sha256)
+    return hashlib.sha256(repr(facts + more).encode()).hexdigest()[:16]
+
+
+def _manifest(run: Run, data: Dataset, exported: Exported, origin: Provenance) -> Manifest:
+    architecture = run.architecture
+    tumor_free = data.tumor_free if architecture.role == "classifier" else None
+    sequences = data.split("train").typed_sequences - {""} if architecture.localises else None
+    manifest = Manifest(
+        name=run.name,
+        version=run.version,
+        role=architecture.role,
+        created_at=datetime.now(UTC).replace(microsecond=0),
+        description=architecture.description,
+        intended_use=INTENDED_USE,
+        caution=PAPER_CAUTION if architecture.paper else None,
+        files={GRAPH_FILE: hashlib.sha256(exported.graph).hexdigest()},
+        preprocessing=architecture.preprocessing,
+        classes=data.classes,
+        tumor_free_class=tumor_free,
+        codes={name: CODES[name] for name in data.classes if name in CODES and name != tumor_free},
+        thresholds=architecture.thresholds,
+        typed_sequences=tuple(sorted(sequences)) if sequences else None,
+        known_answer=KnownAnswer(log_probabilities=[], tolerance=0),
+        provenance=origin,
+    )
+    known = KnownAnswer(
+        log_probabilities=Model(manifest, exported.graph).known_answers().round(4).tolist(),
+        # int8 rounds its activations, which magnifies the last bits in which CPUs differ.
+        tolerance=0.6 if exported.precision == "int8" else 0.1,
+    )
+    return manifest.model_copy(update={"known_answer": known})
+
+
+def _measure(run: Run, data: Dataset, manifest: Manifest, exported: Exported) -> dict[str, Report]:
+    """Every figure comes from the exported graph, through the serving pipeline."""
+    screen = model = Model(manifest, exported.graph)
+    if manifest.role == "classifier":
+        screen = catalog.load_screen(Settings())
+    observer = Observer(model, screen)
+    reports = {}
+    for name in ("val", LEFT_OUT, *(["test"] if run.score_test else [])):
+        if not (samples := data.split(name).samples):
+            continue
+        seen = observer.observe(cases.images(samples, run.data.noise), f"Scoring {name}")
+        reports |= metrics.reports(name, seen, manifest)
+        leaked = set(splits.leaked(data.samples))
+        unseen = [one for one in seen if one.case.samples[0] not in leaked]
+        if 0 < len(unseen) < len(seen):
+            reports[f"{name}_without_twins"] = metrics.report(unseen, manifest)
+    return reports
+
+
+def _write(folder: Path, manifest: Manifest, graph: bytes) -> None:
+    """Some graphs hold their training images' features, so all are private to their owner."""
+    folder.mkdir(parents=True, exist_ok=True)
+    contents = {
+        GRAPH_FILE: graph,
+        MANIFEST_FILE: (manifest.model_dump_json(indent=1) + "\n").encode(),
+    }
+    for name, content in contents.items():
+        part = folder / f"{name}.part"
+        part.touch(0o600)
+        part.write_bytes(content)
+    for name in contents:
+        (folder / f"{name}.part").replace(folder / name)

@@ -1,0 +1,50 @@
+"""Opens every listed file once, to hash it and to learn its patient and its slices."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tqdm import tqdm
+
+from app.errors import Refusal
+from app.imaging.files import File, Limits
+from app.imaging.read import read_exam
+from training.samples import Sample
+
+
+def survey(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
+    """A sample for each slice, and a line for each file that cannot be used."""
+    found, problems = [], []
+    for sample in tqdm(samples, "Reading", unit="file", mininterval=2):
+        try:
+            found += _slices(sample)
+        except (Refusal, OSError) as error:
+            problems.append(problem(sample, error))
+    return found, problems
+
+
+def problem(sample: Sample, cause: Exception | str) -> str:
+    return f"{sample.path}: {cause}"
+
+
+def _slices(sample: Sample) -> list[Sample]:
+    content = sample.path.read_bytes()
+    sha256 = hashlib.sha256(content).hexdigest()
+    with read_exam([File.from_bytes(content)], Limits()) as exam:
+        header = exam.series[0].slices[0].header
+        patient = ""
+        if header:
+            attributes = header()
+            patient = attributes.get("PatientID") or attributes.get("PatientName") or exam.study_uid
+        sequences = [series.sequence or "" for series in exam.series for _ in series.slices]
+        return [
+            replace(
+                sample,
+                index=index,
+                sha256=sha256,
+                patient=str(patient or ""),
+                study_uid=exam.study_uid or "",
+                sequence=sample.sequence or sequence,
+            )
+            for index, sequence in enumerate(sequences)
+        ]

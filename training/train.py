@@ -1,0 +1,72 @@
+"""`python -m training.train`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from app.settings import Settings
+from training import download
+from training.architectures.base import Architecture
+from training.architectures.registry import NAMES, find
+from training.errors import DataError
+from training.initial import DEFAULT_OUT, Initial
+from training.prepare import DataChoice
+from training.run import Run, train
+from training.splits import SplitBy
+from training.terminal import run_command, show
+
+_FINE_TUNING_RATE = 0.3  # of the recipe's, so that a few new scans don't erase the old ones
+
+
+def main(
+    model: Annotated[str | None, Option(help="An architecture, or `all`.")] = None,
+    data: Annotated[Path | None, Option(help="Class folders or a CSV; else SARTAJ.")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="In place of the recipe's.")] = None,
+    out: Annotated[Path | None, Option(help="Default: BRAINSLICE_MODELS_DIR, or runs.")] = None,
+    paper: Annotated[str | None, Option(help="Whose recipe, where several have one.")] = None,
+    init: Annotated[str | None, Option(help="A trained model to fine-tune.")] = None,
+    tumor_free: Annotated[str | None, Option(help="The tumour-free class, or `none`.")] = None,
+    split: Annotated[SplitBy | None, Option(help="Default: given if any, else groups.")] = None,
+    leave_out: Annotated[list[str] | None, Option(help="A source to score, not train on.")] = None,
+    name: Annotated[str | None, Option(help="Default: the architecture's.")] = None,
+    version: Annotated[str, Option(help="The version that results will carry.")] = "1.0.0",
+    seed: Annotated[int, Option(min=0)] = 0,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="No pretrained weights.")] = False,
+    test: Annotated[bool, Option(help="Score the test split. Don't, while choosing.")] = True,
+    list_names: Annotated[bool, Option("--list", help="Print the architectures.")] = False,
+) -> None:
+    """Train a model, measure it, and export model.onnx and manifest.json into OUT/NAME/."""
+    if list_names:
+        print(*NAMES, sep="\n")
+        return
+    if model is None or (model == "all" and (name or init)):
+        raise DataError("Name one architecture with --model; --list prints them.")
+    out = out or Settings().models_dir or DEFAULT_OUT
+    for each in [n for n in NAMES if n != "screen"] if model == "all" else [model]:
+        architecture = _adjusted(find(each, paper), epochs, fine_tuning=init is not None)
+        if data is None and architecture.fetch:
+            raise DataError(f"{each} needs --data: {architecture.fetch}.")
+        choice = DataChoice(
+            path=data or download.sartaj(),
+            split_by=split or (None if data else architecture.split_by),
+            tumor_free=tumor_free,
+            leave_out=leave_out or (),
+        )
+        start = Initial(init, from_scratch)
+        run = Run(architecture, choice, out, name or each, version, seed, start, test)
+        if manifest := train(run):
+            show({key: report for key, report in manifest.reports.items() if "/" not in key})
+            print(f"\nWrote {out / run.name}. Serve it with BRAINSLICE_MODELS_DIR={out}.")
+
+
+def _adjusted(architecture: Architecture, epochs: int | None, fine_tuning: bool) -> Architecture:
+    recipe = architecture.recipe
+    rate = recipe.rate * (_FINE_TUNING_RATE if fine_tuning else 1)
+    changes = {"epochs": epochs or recipe.epochs, "rate": rate}
+    return replace(architecture, recipe=recipe.model_copy(update=changes))
+
+
+if __name__ == "__main__":
+    run_command(main)
