@@ -59,7 +59,7 @@ class Model:
         ):
             raise ModelError(
                 f"The model in {folder} fails its known-answer test on {model.provider}: it does "
-                "not answer as it did when it was exported. Restore its manifest, or export it again."
+                "not answer as it did at export. Restore its manifest, or export it again."
             )
         return model
 
@@ -85,6 +85,6 @@ def _verified(path: Path, sha256: str) -> bytes:
         raise ModelError(f"Cannot read {path}: {error.strerror}. Restore the file.") from error
     if hashlib.sha256(content).hexdigest() != sha256:
         raise ModelError(
-            f"{path} does not match the hash in its manifest. Restore it, or export the model again."
+            f"{path} does not match the hash in its manifest. Restore it, or export it again."
         )
     return content
