@@ -28,9 +28,10 @@ def _source(outcome: Outcome) -> Dataset:
     if key_slice.header is None:
         raise NeedsDicom("A picture belongs to no study. Send DICOM alone, or ask for JSON.")
     source = key_slice.header()
-    if not all(map(source.get, ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"))):
+    uids = [source.get(f"{level}InstanceUID") for level in ("Study", "Series", "SOP")]
+    if not all(uid and isinstance(uid, str) for uid in uids):
         raise NeedsDicom(
-            "The DICOM file lacks its study, series or instance UID, so a result cannot be filed "
-            "with it. Export it again with its UIDs, or ask for JSON."
+            "The DICOM file has no valid study, series or instance UID, so a result cannot be "
+            "filed with it. Export it again with its UIDs, or ask for JSON."
         )
     return source

@@ -135,7 +135,7 @@ def _key_slice(result: Result, source: Dataset) -> list[sr.SourceImageForMeasure
     key = series.slices[series.key_slice]
     if key.instance_uid is None:
         return []
-    frames = [key.frame] if int(source.get("NumberOfFrames") or 1) > 1 else None
+    frames = None if source.get("NumberOfFrames") in (None, "", 1) else [key.frame]
     return [sr.SourceImageForMeasurementGroup(_sop_class(source), source.SOPInstanceUID, frames)]
 
 

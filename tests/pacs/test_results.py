@@ -1,4 +1,7 @@
+import json
 import warnings
+import zipfile
+from io import BytesIO
 
 import numpy as np
 import pytest
@@ -240,6 +243,19 @@ def test_a_picture_has_no_report(models, tmp_path):
             report(outcome, model.manifest)
 
 
-def test_a_file_with_no_study_has_no_report(answer):
+@pytest.mark.parametrize("uid", [None, ["1.2", "3.4"]])
+def test_a_file_with_no_study_has_no_report(answer, uid):
     with pytest.raises(NeedsDicom, match="UID"):
-        answer([dicoms.dicom(head(), StudyInstanceUID=None)])
+        answer([dicoms.dicom(head(), StudyInstanceUID=uid)])
+
+
+def test_the_service_returns_them(service, valid):
+    def post(accept):
+        body, headers = dicoms.zipped(brain(tumor=True)), {"Accept": accept}
+        return service.client.post("/v1/classify", content=body, headers=headers).content
+
+    assert conclusion(valid(post("application/dicom"))) == "Suspected meningioma."
+    with zipfile.ZipFile(BytesIO(post("application/zip"))) as archive:
+        result = json.loads(archive.read("result.json"))
+        assert texts(valid(archive.read("report.dcm")), "Tracking Identifier") == [result["id"]]
+        assert valid(archive.read("key_image.dcm")).StudyInstanceUID == result["study_uid"]
