@@ -8,11 +8,11 @@ from torch.nn import functional
 
 from app.imaging.preprocess import Preprocessing
 from app.inference.manifest import Band, ExamThresholds, Thresholds
-from training import augment, lesions
+from training import augment, calibrate, lesions
 from training.architectures.base import Architecture
 from training.architectures.trunk import WEIGHTS, WIDTH, Trunk
 from training.dataset import Dataset
-from training.network import Batch, Example, Network, Recipe
+from training.network import Batch, Example, Network, Recipe, predict
 
 SIZE_PX = 196
 _CELLS = 2  # heat-map cells along each side of a patch
@@ -36,7 +36,7 @@ class Locus(Network):
     calibration: Tensor
     place: Tensor
 
-    def __init__(self, classes: int, pretrained: bool, blocks: int = 8, frozen: int = 2) -> None:
+    def __init__(self, classes: int, pretrained: bool, blocks: int = 10, frozen: int = 3) -> None:
         super().__init__()
         self.trunk = Trunk(SIZE_PX, blocks, frozen, pretrained)
         self.norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(2))
@@ -78,6 +78,14 @@ class Locus(Network):
             "heatmap": heat.reshape(-1, grid * _CELLS, grid * _CELLS),
         }
 
+    def finish(self, train: Dataset, val: Dataset) -> None:
+        logits = predict(self, val, "logits")
+        typed = val.has_tumor & (val.targets >= 0)
+        typed &= np.isin([sample.sequence for sample in val.samples], list(train.typed_sequences))
+        line = calibrate.platt(logits["score"].astype(float), val.has_tumor)
+        kind_slope = calibrate.softmax_slope(logits["kind"][typed], val.targets[typed])
+        self.calibration.copy_(torch.tensor([*line, kind_slope]))
+
     def rate_scales(self) -> dict[nn.Module, float]:
         head = dict.fromkeys((self.norms, self.mix, self.tumor, self.kind), 8.0)
         return self.trunk.rate_scales(0.8) | head
@@ -101,9 +109,9 @@ class Locus(Network):
             (image, mask), tumor, kind = edited, not tumor, _IGNORED
         elif kind != _IGNORED and outlined and rng.random() < 0.25:
             image = lesions.resignal(image, mask, rng)
-        if data.has_tumor[index] and not tumor and rng.random() < 0.4:
-            if grown := lesions.grow(image, rng):
-                (image, mask), tumor = grown, True
+        emptied = data.has_tumor[index] and not tumor
+        if emptied and rng.random() < 0.4 and (grown := lesions.grow(image, rng)):
+            (image, mask), tumor = grown, True
 
         if outlined and rng.random() < 0.06:
             image = lesions.strip_skull(image, mask)
@@ -159,7 +167,7 @@ ARCHITECTURES = [
         recipe=Recipe(
             epochs=10,
             batch_size=16,
-            rate=1e-4,
+            rate=7e-5,
             weight_decay=0.05,
             schedule="one_cycle",
             augmentation="own",
