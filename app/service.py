@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -43,6 +44,7 @@ class Service:
         self.log = log
         self.workers = Workers(settings.threads)
         self.limits = Limits(settings.max_unpacked_bytes, settings.max_files, settings.max_pixels)
+        self._hashers = ThreadPoolExecutor(2 * self.workers.threads + 2, "hash")
         self.load(settings, only)
 
     def load(self, settings: Settings, only: str | None = None) -> None:
@@ -71,10 +73,12 @@ class Service:
         model = loaded.get(order.model)
         started = time.perf_counter()
         study_uid = None
+        hashing: Future[str] | None = None
         try:
             with read_exam(order.files, self.limits) as exam:
                 seconds["read"] = time.perf_counter() - started
                 study_uid = exam.study_uid
+                hashing = self._hashers.submit(_input_sha256, order.files)  # beside the scoring
                 self._check_replaces(order.replaces, exam)
                 outcome = pipeline.classify(
                     exam,
@@ -84,17 +88,20 @@ class Service:
                     explain=order.explain,
                     replaces=order.replaces,
                 )
-                receipt = _receipt(order, started)
+                receipt = _receipt(order, started, hashing)
                 answer = present(outcome, model.manifest)
         except TooLarge:
             raise  # turned away at the door: counted, never logged
         except Refusal as error:
             if error.status < 500:
-                receipt = _receipt(order, started)
+                receipt = _receipt(order, started, hashing)
                 record = records.refusal(error, model.identity, study_uid, receipt, order.key_name)
                 self.log.append(record)
                 error.record_id = record.id
             raise
+        finally:
+            if hashing and not hashing.done():
+                wait([hashing])  # the caller closes the files next
         presented = time.perf_counter()
         self.log.append(records.prediction(outcome.result, receipt, order.key_name))
         seconds.update(outcome.seconds, log=time.perf_counter() - presented)
@@ -117,17 +124,20 @@ def _describe(model: Model) -> dict[str, object]:
     return {**manifest, "execution_provider": model.provider}
 
 
-def _receipt(order: Order, started: float) -> records.Receipt:
-    latency_ms = round(1000 * (time.perf_counter() - started), 2)
-    hashes = sorted(map(_sha256, order.files))
-    if len(hashes) != 1:
-        hashes = [hashlib.sha256("".join(f"{each}\n" for each in hashes).encode()).hexdigest()]
+def _receipt(order: Order, started: float, hashing: Future[str] | None) -> records.Receipt:
     return records.Receipt(
         request_id=order.request_id,
-        input_sha256=hashes[0],
+        latency_ms=round(1000 * (time.perf_counter() - started), 2),
+        input_sha256=hashing.result() if hashing else _input_sha256(order.files),
         input_files=len(order.files),
-        latency_ms=latency_ms,
     )
+
+
+def _input_sha256(files: Sequence[File]) -> str:
+    hashes = sorted(map(_sha256, files))
+    if len(hashes) == 1:
+        return hashes[0]
+    return hashlib.sha256("".join(f"{each}\n" for each in hashes).encode()).hexdigest()
 
 
 def _sha256(file: File) -> str:

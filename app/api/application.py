@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app import __version__
-from app.api import classify, health, models, predictions, problems
+from app.api import classify, health, models, monitoring, page, predictions, problems
 from app.api.access import PUBLIC_FOLDER, Access, is_public
 from app.api.door import Door
 from app.api.exams import ExamQueue
@@ -15,7 +15,14 @@ from app.problem import Problem
 from app.service import Service
 from app.settings import Settings
 
-ROUTERS = (classify.router, models.router, predictions.router, health.router)
+ROUTERS = (
+    classify.router,
+    models.router,
+    predictions.router,
+    monitoring.router,
+    health.router,
+    page.router,
+)
 
 _DESCRIPTION = """Finds glioma, meningioma and pituitary tumours in brain MRI.
 **For research use only: not for diagnosis.**
@@ -43,8 +50,11 @@ def describe_routes() -> FastAPI:
         version=__version__,
         description=_DESCRIPTION,
         redoc_url=None,
+        redirect_slashes=False,
         static_url=f"{PUBLIC_FOLDER}docs",
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+        # Its traces would carry paths and the texts of exceptions, which can name a patient.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
     for router in ROUTERS:

@@ -16,6 +16,7 @@ from app.api.calls import call_of, service_of
 from app.api.exams import ExamQueue
 from app.api.predictions import ID_PATTERN
 from app.api.uploads import Upload
+from app.api.viewer import Answer, with_viewer
 from app.inference.manifest import Manifest
 from app.inference.result import Result
 from app.pipeline import Outcome
@@ -66,7 +67,7 @@ _RESPONSES = {
 @router.post(
     "/v1/classify",
     summary="Classify one exam",
-    response_model=Result,
+    response_model=Answer,
     responses=_RESPONSES,
     openapi_extra={"requestBody": _BODY},
 )
@@ -74,6 +75,9 @@ async def classify(
     request: Request,
     model: Annotated[str | None, Query(description="A name from `/v1/models`.")] = None,
     explain: Annotated[bool, Query(description="Add the key slice, marked, as `overlay`.")] = False,
+    viewer: Annotated[
+        bool, Query(description="Add every slice, its heat map and the report to a JSON answer.")
+    ] = False,
     replaces: Annotated[
         str | None,
         Query(pattern=ID_PATTERN, description="The `id` of an earlier result for the same study."),
@@ -86,6 +90,8 @@ async def classify(
     media_type = _preferred(request.headers.get("accept", ""))
 
     def present(outcome: Outcome, manifest: Manifest) -> tuple[Result, bytes]:
+        if viewer and media_type == JSON:
+            return outcome.result, result_json(with_viewer(outcome, manifest, service.workers))
         return outcome.result, _RENDERERS[media_type](outcome, manifest)
 
     def work() -> tuple[Result, bytes]:

@@ -39,6 +39,7 @@ class InternalError(Refusal):
     status, code = 500, "internal_error"
 
 
+_OF_THE_KEY_CHECK: tuple[type[Refusal], ...] = (Unauthorized, Forbidden, LogUnavailable)
 _HEADERS: dict[type[Refusal], dict[str, str]] = {
     Unauthorized: {"WWW-Authenticate": "Bearer"},
     UploadStalled: {"Connection": "close"},
@@ -60,7 +61,7 @@ def respond(scope: Scope, error: Refusal) -> Response:
 def documented(*errors: type[Refusal], keyed: bool = True) -> dict[int | str, dict[str, Any]]:
     """A route's refusals for OpenAPI. Those of the key check are added unless it is public."""
     codes = defaultdict(list)
-    for error in (*errors, *([Unauthorized, Forbidden, LogUnavailable] if keyed else [])):
+    for error in errors + (_OF_THE_KEY_CHECK if keyed else ()):
         codes[error.status].append(f"`{error.code}`")
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {

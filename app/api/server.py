@@ -1,5 +1,6 @@
 """`brainslice serve`: starts up, listens, and follows signals."""
 
+import asyncio
 import gc
 import logging
 import math
@@ -8,9 +9,10 @@ import signal
 import socket
 import ssl
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 import uvicorn
+import uvloop
 
 from app.api import json_logs, metrics
 from app.api.access import Access, is_loopback
@@ -39,13 +41,18 @@ def serve(settings: Settings, log: Log, host: str, port: int) -> None:
     metrics.show_models(service.catalog)
     config = _configure(settings, service, access)
 
-    with _listen(host, port) as listener, ThreadPoolExecutor(1, "reload") as reloads:
-        signal.signal(signal.SIGHUP, lambda *_: reloads.submit(_reload, service))
+    async def run(listener: socket.socket, reloads: Executor) -> None:
+        asyncio.get_running_loop().add_signal_handler(
+            signal.SIGHUP, reloads.submit, _reload, service
+        )
         address = f"[{host}]" if ":" in host else host
         url = f"{'https' if config.ssl else 'http'}://{address}:{listener.getsockname()[1]}"
         logger.info("listening", extra={"url": url, "docs": f"{url}/docs", **_loaded(service)})
-        gc.freeze()  # or each full collection walks the libraries' objects, and stalls requests
-        uvicorn.Server(config).run([listener])
+        await uvicorn.Server(config).serve([listener])
+
+    gc.freeze()  # or each full collection walks the libraries' objects, and stalls requests
+    with _listen(host, port) as listener, ThreadPoolExecutor(1, "reload") as reloads:
+        uvloop.run(run(listener, reloads))
 
 
 def _configure(settings: Settings, service: Service, access: Access) -> uvicorn.Config:

@@ -38,6 +38,8 @@ def extend(connection: Connection, new: Sequence[Record]) -> None:
     head = Head(*connection.exec_driver_sql(_SELECT_HEAD).first() or ())
     rows = []
     for record in new:
+        if record.tumor_probability is not None:  # as it will be read back: a float, never -0.0
+            record = record._replace(tumor_probability=record.tumor_probability + 0.0)
         head = link(head, record)
         rows.append(dict(zip(COLUMNS, (head.seq, *record, head.hash), strict=True)))
     connection.execute(_INSERT, rows)
@@ -64,7 +66,7 @@ def verify(database: Database, earlier_head: str | None = None) -> Head:
             head = link(head, row[1:-1])
             if row[0] > head.seq:
                 raise BrokenChain(f"Record {head.seq} is missing; the next is {row[0]}.")
-            if (row[0], row[-1]) != head:
+            if Head(row[0], row[-1]) != head:
                 raise BrokenChain(f"Record {row[0]} (id {row[1]!r}) was changed or moved.")
             found = found or head.hash == earlier_head
     except LogUnavailable as error:

@@ -159,7 +159,9 @@ def _sqlite_engine(path: Path) -> Engine:
     )
 
     @event.listens_for(engine, "connect")
-    def flush_every_commit(connection: sqlite3.Connection, _: object) -> None:
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        # So that a damaged record can be read, and named by the check of the chain.
+        connection.text_factory = lambda data: data.decode(errors="surrogateescape")
         connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
 
     return engine
