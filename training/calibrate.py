@@ -13,7 +13,9 @@ def platt(scores: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
 
     def loss(line: np.ndarray) -> float:
         logits = (line[0] * scores + line[1]) * np.where(positive, 1, -1)
-        return float(_PRIOR * (np.log(line[0]) ** 2 + line[1] ** 2) - special.log_expit(logits).sum())
+        return float(
+            _PRIOR * (np.log(line[0]) ** 2 + line[1] ** 2) - special.log_expit(logits).sum()
+        )
 
     slope, offset = optimize.minimize(loss, [1.0, 0.0], bounds=[(0.1, 10), (-5, 5)]).x
     return float(slope), float(offset)
