@@ -29,8 +29,12 @@ from training.export import Exported, export
 from training.initial import Initial, initial_network
 from training.labels import CODES
 from training.loop import accelerator, fit
+from training.network import Network
 from training.observe import Observer
 from training.prepare import LEFT_OUT, DataChoice, prepare
+from training.staged import Staged
+
+CACHE = ".cache"
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,14 @@ def train(run: Run) -> Manifest | None:
     """Train, export and measure. Under torchrun, only the first process returns the manifest."""
     if not re.fullmatch(NAME_PATTERN, run.name):
         raise DataError("A model's name is up to 64 letters, digits, dots, dashes and underscores.")
-    architecture, cache, commit = run.architecture, run.out / ".cache", provenance.commit()
+    architecture, commit = run.architecture, provenance.commit()
     devices = accelerator()
     with devices.local_main_process_first():
-        data, split_by = prepare(run.data, architecture, run.seed, cache)
-        torch.manual_seed(run.seed)
-        network, started_from = initial_network(architecture, data.classes, run.initial)
+        data, split_by = prepare(run.data, architecture, run.seed, run.out / CACHE)
     names = dict.fromkeys(sample.split for sample in data.samples)
     fingerprints = {name: splits.fingerprint(data.split(name).samples) for name in sorted(names)}
 
-    checkpoint = cache / f"{run.name}-{_digest(run, started_from, fingerprints['train'])}.pt"
-    fit(network, data.split("train"), architecture.recipe, run.seed, checkpoint)
+    network, started_from = learn(run, data)
     if not devices.is_main_process:
         return None
     network.finish(data.split("train"), data.split("val"))
@@ -83,6 +84,21 @@ def train(run: Run) -> Manifest | None:
     manifest = manifest.model_copy(update={"reports": _measure(run, data, manifest, exported)})
     _write(run.out / run.name, manifest, exported.graph)
     return manifest
+
+
+def learn(run: Run, data: Dataset) -> tuple[Network, str | None]:
+    """The network after gradient descent on the split `train`, and what it started from."""
+    architecture, cache = run.architecture, run.out / CACHE
+    with accelerator().local_main_process_first():
+        torch.manual_seed(run.seed)
+        network, started_from = initial_network(architecture, data.classes, run.initial)
+        learner = network
+        if architecture.frozen and isinstance(network, Staged):
+            learner, data = network.second_stage(), network.cached_first_stage(data, cache)
+    data = data.split("train")
+    digest = _digest(run, started_from, splits.fingerprint(data.samples))
+    fit(learner, data, architecture.recipe, run.seed, cache / f"{run.name}-{digest}.pt")
+    return network, started_from
 
 
 def _digest(run: Run, started_from: str | None, train: Split) -> str:

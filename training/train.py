@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from app.errors import BrainsliceError
 from app.settings import Settings
 from training import download
 from training.architectures.base import Architecture
@@ -44,12 +45,14 @@ def main(
     if model is None or (model == "all" and (name or init)):
         raise DataError("Name one architecture with --model; --list prints them.")
     out = out or Settings().models_dir or DEFAULT_OUT
-    for each in [n for n in NAMES if n != "screen"] if model == "all" else [model]:
-        architecture = _adjusted(find(each, paper), epochs, fine_tuning=init is not None)
+
+    def train_one(each: str) -> None:
+        architecture = find(each, paper).from_scratch() if from_scratch else find(each, paper)
+        architecture = _adjusted(architecture, epochs, fine_tuning=init is not None)
         if data is None and architecture.fetch:
             raise DataError(f"{each} needs --data: {architecture.fetch}.")
         choice = DataChoice(
-            path=data or download.sartaj(),
+            path=data or download.sartaj() / architecture.sartaj_folder,
             split_by=split or (None if data else architecture.split_by),
             tumor_free=tumor_free,
             leave_out=leave_out or (),
@@ -59,6 +62,18 @@ def main(
         if manifest := train(run):
             show({key: report for key, report in manifest.reports.items() if "/" not in key})
             print(f"\nWrote {out / run.name}. Serve it with BRAINSLICE_MODELS_DIR={out}.")
+
+    if model != "all":
+        train_one(model)
+        return
+    failures = []
+    for each in [n for n in NAMES if n != "screen"]:
+        try:
+            train_one(each)
+        except BrainsliceError as error:  # one model's missing data or weights spare the others
+            failures.append(f"{each}: {error}")
+    if failures:
+        raise DataError("\n  ".join(["These models were not trained:", *failures]))
 
 
 def _adjusted(architecture: Architecture, epochs: int | None, fine_tuning: bool) -> Architecture:

@@ -1,10 +1,20 @@
 """Every model that can be trained. It drives the command line and the tests alike."""
 
-from training.architectures import locus, mcnn, screen
+from training.architectures import (
+    alexnet_hybrids,
+    br35h_cnn,
+    ddirnet,
+    dpcnn,
+    locus,
+    mcnn,
+    mcnn_baselines,
+    screen,
+)
 from training.architectures.base import Architecture
 from training.errors import DataError
 
-REGISTRY = [*locus.ARCHITECTURES, *screen.ARCHITECTURES, *mcnn.ARCHITECTURES]
+_MODULES = (locus, screen, mcnn, alexnet_hybrids, mcnn_baselines, dpcnn, br35h_cnn, ddirnet)
+REGISTRY: list[Architecture] = [each for module in _MODULES for each in module.ARCHITECTURES]
 NAMES = list(dict.fromkeys(architecture.name for architecture in REGISTRY))
 
 
