@@ -165,7 +165,7 @@ ARCHITECTURES = [
         build=Locus,
         preprocessing=Preprocessing(size_px=SIZE_PX),
         recipe=Recipe(
-            epochs=10,
+            epochs=8,
             batch_size=16,
             rate=7e-5,
             weight_decay=0.05,
