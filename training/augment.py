@@ -46,6 +46,24 @@ def framing(layers: Pixels, rng: Generator) -> Pixels:
     return pose(layers, rng, strength=2.2 if rng.random() < 0.15 else 1.0)
 
 
+def knead(image: Pixels, rng: Generator) -> Pixels:
+    """Another shape with the same tissues."""
+    size_px = image.shape[0]
+    push = [smooth_field(rng, size_px, int(rng.integers(3, 7))) for _ in range(2)]
+    grid = np.indices(image.shape) + size_px * rng.uniform(0.02, 0.07) * np.array(push)
+    kneaded: Pixels = ndimage.map_coordinates(image, grid, order=1)
+    return kneaded
+
+
+def grey_air(image: Pixels, rng: Generator) -> Pixels:
+    """As in a real-valued inversion recovery, where tissue is darker than the air around it."""
+    small = warp(image[None], 0, tuple(rng.uniform(0.7, 1, 2)), np.zeros(2))[0]
+    shown = np.float32(rng.uniform(0.6, 1)) * (1 - small)
+    if rng.random() < 0.5:  # a black and a white edge keep the air grey through any scaling
+        shown[:, [0, -1]], shown[:, [1, -2]] = 0, 1
+    return shown
+
+
 def remap(image: Pixels, rng: Generator) -> Pixels:
     """Shuffle which tissues are bright, as another sequence would. Air stays dark."""
     knots = np.linspace(0, 1, 7)

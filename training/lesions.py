@@ -21,7 +21,7 @@ def _blur(image: np.ndarray, width_px: int) -> Pixels:
     return twice
 
 
-def _tissue_level(image: Pixels) -> float:
+def tissue_level(image: Pixels) -> float:
     quarter = image.shape[0] // 4
     return float(np.median(image[quarter:-quarter:2, quarter:-quarter:2]))
 
@@ -29,7 +29,7 @@ def _tissue_level(image: Pixels) -> float:
 def _place(image: Pixels, radius_px: float, rng: Generator) -> tuple[int, int] | None:
     """A point in the brain: smooth, of middling brightness, and deep enough for the radius."""
     small = image[::2, ::2]
-    level = _tissue_level(image)
+    level = tissue_level(image)
     mean = _blur(small, 3)
     tissue = (mean > 0.6 * level) & (mean < 1.5 * level) & (np.abs(small - mean) < 0.2 * level)
     fits = ndimage.uniform_filter(tissue.astype(np.float32), int(max(radius_px, 9))) > 0.85
@@ -54,7 +54,7 @@ def _blend(image: Pixels, lesion: np.ndarray, weight: np.ndarray) -> Outlined | 
     """The slice with its lesion, unless nobody could see it."""
     blended = np.clip(image + weight * (lesion - image), 0, 1).astype(np.float32)
     mask = weight > 0.5
-    if mask.sum() < 50 or abs((blended - image)[mask].mean()) < 0.06 * _tissue_level(image):
+    if mask.sum() < 50 or abs((blended - image)[mask].mean()) < 0.06 * tissue_level(image):
         return None
     return blended, mask.astype(np.float32)
 
@@ -86,7 +86,7 @@ def grow(image: Pixels, rng: Generator) -> Outlined | None:
     softness = rng.uniform(0.12, 0.8)
     weight = np.clip((1 - distance) / softness + 0.5, 0, 1) * inside
 
-    level = _tissue_level(image)
+    level = tissue_level(image)
     gain = rng.uniform(0.62, 0.93) if rng.random() < 0.65 else 1.12 + 0.8 * rng.random() ** 1.5
     texture = 1 + rng.uniform(0.02, 0.1) * smooth_field(rng, size_px, int(rng.integers(15, 50)))
     grain = image - _blur(image, 3)
@@ -110,7 +110,7 @@ def paste(image: Pixels, donor: Outlined, rng: Generator) -> Outlined | None:
     source = 2 * np.array(ndimage.center_of_mass(donor[1]))[::-1] / size_px - 1
     moved = warp(np.stack(donor), rng.uniform(0, 360), (zoom, zoom), source)
     lesion, mask = ndimage.shift(moved, (0, *(np.array(centre) - size_px // 2)), order=0)
-    lesion *= _tissue_level(image) / max(_tissue_level(donor[0]), 0.1)
+    lesion *= tissue_level(image) / max(tissue_level(donor[0]), 0.1)
     return _blend(image, lesion, _blur(mask, 3) * _inside_skull(image))
 
 
@@ -127,6 +127,6 @@ def resignal(image: Pixels, mask: Pixels, rng: Generator) -> Pixels:
     """Give the tumour another brightness, so that its shape and site must tell its type."""
     own = float((image * mask).sum() / max(mask.sum(), 1))
     gain = rng.uniform(0.6, 0.85) if rng.random() < 0.4 else rng.uniform(1.15, 1.9)
-    scale = np.float32(min(gain * _tissue_level(image) / max(own, 0.05), 2.5))
+    scale = np.float32(min(gain * tissue_level(image) / max(own, 0.05), 2.5))
     changed: Pixels = np.clip(image * (1 + _blur(mask, 3) * (scale - 1)), 0, 1)
     return changed

@@ -1,11 +1,14 @@
-"""Drawn pictures that are not scans, for the screen to refuse: noise, blanks, text and scenes."""
+"""Drawn pictures that are not MR scans, for the screen to refuse."""
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from app.imaging.model import Pixels
+from app.imaging.preprocess import Preprocessing, preprocess
 from training.augment import smooth_field
+from training.lesions import strip_skull, tissue_level
 from training.noise import rician
 
 
@@ -51,3 +54,12 @@ def _page(rng: Generator, size_px: int) -> Pixels:
 def not_a_scan(rng: Generator) -> Pixels:
     draw = [_noise, _blank, _clouds, _page, _scene, _scene, _scene][rng.integers(7)]
     return draw(rng, int(rng.integers(64, 256)))
+
+
+def tracer_map(brain: Pixels, rng: Generator) -> Pixels:
+    """What PET would show of an MR slice: one tissue glows, blurred, and there is no scalp."""
+    level = max(tissue_level(brain), 0.1)
+    uptake = np.exp(-(((brain / level - rng.uniform(0.65, 1)) / rng.uniform(0.12, 0.3)) ** 2))
+    uptake = strip_skull(brain, np.zeros_like(brain)) / (brain + 1e-3) * (uptake + 0.15)
+    blurred = ndimage.gaussian_filter(uptake, brain.shape[0] * rng.uniform(0.011, 0.025))
+    return preprocess(blurred.astype(np.float32), Preprocessing(size_px=brain.shape[0]))

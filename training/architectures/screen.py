@@ -12,7 +12,7 @@ from training.architectures.base import Architecture
 from training.architectures.trunk import WEIGHTS, WIDTH, Trunk
 from training.dataset import Dataset
 from training.network import Example, Network, Recipe
-from training.not_scans import not_a_scan
+from training.not_scans import not_a_scan, tracer_map
 
 _PREPROCESSING = Preprocessing(size_px=112)
 
@@ -36,12 +36,22 @@ class Screen(Network):
 
     def example(self, data: Dataset, index: int, recipe: Recipe, rng: Generator) -> Example:
         image, target = data.image(index), data.targets[index]
-        if target == 0 and rng.random() < 0.15:
+        chance = rng.random()
+        if target == 0 and chance < 0.15:
             image = preprocess(not_a_scan(rng), _PREPROCESSING)
-        elif target == 1 and rng.random() < 0.08:
+        elif target == 0 and chance < 0.4:  # other organs come in more shapes than the data has
+            image = augment.knead(image, rng)
+        elif target == 1 and chance < 0.08:
             image = lesions.strip_skull(image, data.mask(index))
+        elif target == 1 and chance < 0.14:
+            image, target = tracer_map(image, rng), np.int64(0)
         if rng.random() < 0.85:  # a blank image must also be seen exactly blank
-            image = augment.acquisition(augment.framing(image[None], rng)[0], rng)
+            image = augment.framing(image[None], rng)[0]
+            if (chance := rng.random()) < 0.15:
+                image = augment.remap(image, rng)
+            elif chance < 0.21:
+                image = augment.grey_air(image, rng)
+            image = augment.acquisition(image, rng)
         return {"image": image[None].copy(), "target": np.array(target)}
 
 
@@ -54,7 +64,7 @@ ARCHITECTURES = [
         recipe=Recipe(
             epochs=4,
             batch_size=32,
-            rate=1e-4,
+            rate=7e-5,
             weight_decay=0.05,
             schedule="one_cycle",
             label_smoothing=0.02,
@@ -65,7 +75,7 @@ ARCHITECTURES = [
         fetch="scans of brains, and other images labelled not_brain_mr (see docs/model-card.md)",
         shares={"test": 0.15, "val": 0.15},
         role="screen",
-        thresholds=Thresholds(image=Band(negative_below=0.7, positive_from=0.7)),
+        thresholds=Thresholds(image=Band(negative_below=0.3, positive_from=0.3)),
         compact=True,
     )
 ]
