@@ -33,7 +33,8 @@ class Server:
         self.temp.mkdir(parents=True, exist_ok=True)
         self.output = self.folder / "serve.log"
         defaults = {"database_url": f"sqlite:///{self.folder}/log.db", "models_dir": models_dir}
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith("BRAINSLICE_")}
+        ours = ("BRAINSLICE_", "ORT_")
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
         self.env |= {"PYTHONPATH": str(ROOT), "TMPDIR": str(self.temp)}
         for name, value in (defaults | settings).items():
             if value is not None:
