@@ -108,7 +108,7 @@ def _of_model(
         refused=_trend(findings, REFUSED),
         agreement=_trend(agreement, True),
         image_scores=scores(True, "val"),
-        series_scores=scores(False, "val/series"),
+        series_scores=scores(False, "val_by_exam"),
         scores_version=manifest.version if manifest else None,
         scores_sampled=results > tallies.SAMPLE_SIZE,
     )

@@ -34,7 +34,10 @@ export const row = (cells) => html("tr", {}, cells.map((cell) => html("td", {}, 
 export const notice = (title, ...lines) =>
   html("div", { class: "notice", role: "alert" },
     html("h2", {}, title),
-    lines.map((line) => html("p", {}, line)));
+    lines.map((line) => html("p", {}, typeof line === "string" ? withCode(line) : line)));
+
+/** The service's messages put commands and names between backticks. */
+const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? html("code", {}, part) : part));
 
 /** A form that runs `action` in place of leaving the page. */
 export function form(attributes, action, ...children) {

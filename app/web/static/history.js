@@ -22,7 +22,8 @@ export function historyView(catalog) {
     field("To", html("input", { type: "date", name: "until", max: "9998-12-31" })),
     field("Study UID", html("input", { type: "search", name: "study_uid", maxlength: 256 })),
     html("button", {}, "Search"));
-  const rows = html("tbody");
+  let opened = null;
+  const rows = html("tbody", { click: (event) => (opened = event.target.hash) });
   const foot = html("div", { class: "foot" });
   const element = html("section", { class: "history" },
     html("h1", {}, "History"), filters, html("div", { class: "scroll" }, table(COLUMNS, rows)), foot);
@@ -40,6 +41,9 @@ export function historyView(catalog) {
     if (wanted.cursor) rows.append(...added);
     else rows.replaceChildren(...added);
     if (wanted.cursor) added[0]?.querySelector("a").focus();
+    // A reader who works down the list comes back to the row that they left.
+    else [...rows.querySelectorAll("a")].find((link) => link.hash === opened)?.focus();
+    opened = null;
     answer.items.forEach((entry) => offer(model, entry.model.name));
     const older = () => load({ ...wanted, cursor: answer.next_cursor });
     fill(foot, {},

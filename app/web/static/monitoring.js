@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { shareChart } from "./chart.js";
 import { field, fill, html, notice, select } from "./dom.js";
 import { caution } from "./result.js";
-import { count, interval, percent } from "./words.js";
+import { count, interval, percent, proportion } from "./words.js";
 
 const SPANS = {
   "30 days": { period: "day", periods: 30 },
@@ -57,8 +57,8 @@ function modelSection(model, periods, catalog) {
     shares,
     reference: { name: "Whole span", shares: periods.map(() => overall) },
   });
-  const sampled = model.scores_sampled ? ", from a sample" : "";
-  const of = `${model.scores_version ? ` Version ${model.scores_version}${sampled}.` : sampled && " A sample."}`;
+  const of = (model.scores_version ? ` of version ${model.scores_version}` : "") +
+    (model.scores_sampled ? ", sampled" : "");
   return html("section", { class: "model", "aria-label": model.name },
     html("h2", {}, model.name),
     caution(catalog, model.name),
@@ -78,11 +78,11 @@ function scoreCharts(kind, { here, middling, validation }, periods, origin) {
   const baseline = validation
     ? `Dashed: ${validation.middling.total.toLocaleString("en")} at validation.`
     : `No validation scores of ${kind} to compare with.`;
-  const then = validation ? `; dashed: ${percent(validation.middling.count / validation.middling.total)} at validation` : "";
+  const then = validation ? `; dashed: ${percent(proportion(validation.middling))} at validation` : "";
   return [
     shareChart({
       title: `Scores of ${kind}`,
-      summary: `${count(here.middling.total, "exam")}.${origin} ${baseline}`,
+      summary: `${count(here.middling.total, "exam")}${origin}. ${baseline}`,
       names: BINS,
       shares: here.bins,
       reference: against(() => validation.bins),

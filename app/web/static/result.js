@@ -58,7 +58,8 @@ function seriesList(result, open) {
   const buttons = result.series.map((series, index) =>
     html("button", { title: series.uid, click: () => choose(index) },
       html("span", {}, `${index + 1}. ${words.seriesName(series)}`),
-      findingTag(series.finding, words.label(series.label))));
+      findingTag(series.finding, words.label(series.label)),
+      series.reason && html("span", { class: "hint" }, words.capital(words.because(series.reason)))));
   function choose(index) {
     buttons.forEach((button, other) => fill(button, { "aria-pressed": String(other === index) }));
     open(index);
@@ -78,11 +79,13 @@ function skippedList(skipped) {
         html("span", { class: "hint" }, words.count(number, "file"))))));
 }
 
-function record({ id, created_at, model, study_uid, viewer }) {
+function record({ id, created_at, model, study_uid, replaces, viewer }) {
+  const link = (to) => html("a", { href: `#record/${to}` }, to);
   return html("section", { class: "record" },
     viewer?.report && html("a", { class: "button", href: viewer.report, download: `${id}.dcm` },
       "Download the DICOM report"),
     html("p", { class: "hint" }, `Model ${model.name} ${model.version}, ${words.time(created_at)}`),
     study_uid && html("p", { class: "hint" }, `Study ${study_uid}`),
-    html("p", { class: "hint" }, "Record ", html("a", { href: `#record/${id}` }, id)));
+    html("p", { class: "hint" }, "Record ", link(id)),
+    replaces && html("p", { class: "hint" }, "Replaces ", link(replaces)));
 }

@@ -16,12 +16,12 @@ export function reviewPanel(result) {
   });
   const failure = html("p", { class: "error", role: "alert" });
   const list = html("ul", { class: "reviews", "aria-live": "polite" }, (result.reviews ?? []).map(entry));
-  const panel = form({}, () => send(correction.value),
+  // It looks like the other button, so that the page does not lean the reader towards the model.
+  const agreement = html("button", { type: "button", click: agree }, "Agree");
+  const allowAgreement = () => (agreement.disabled = Boolean(correction.value));
+  const panel = form({ change: allowAgreement }, () => send(correction.value),
     field("Note", note),
-    html("div", { class: "choices" },
-      html("button", { type: "button", class: "primary", click: agree }, "Agree"),
-      correction,
-      html("button", {}, "Correct")));
+    html("div", { class: "choices" }, agreement, correction, html("button", {}, "Correct")));
   let sending = false;
 
   function agree(event) {
@@ -36,6 +36,7 @@ export function reviewPanel(result) {
       const content = { label, note: note.value.trim() || null };
       list.append(entry(await post(`v1/predictions/${result.id}/review`, content)));
       panel.reset();
+      allowAgreement();
     } catch (error) {
       failure.textContent = `Not saved. ${error.message}`;
     }

@@ -7,6 +7,8 @@ import { probability, seriesName } from "./words.js";
 
 const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
 const WHEEL_PX_PER_SLICE = 40;
+// The service turns every DICOM slice to its plane's usual view. A picture has no known sides.
+const SIDES = { axial: ["R", "L"], coronal: ["R", "L"], sagittal: ["A", "P"] };
 
 export function createViewer(result) {
   const { viewer } = result;
@@ -14,10 +16,11 @@ export function createViewer(result) {
   const strip = createStrip(go);
   const [title, position] = [html("span"), html("span", { class: "position" })];
   const heat = html("input", { type: "checkbox", checked: true, change: () => go(slice) });
+  const sides = html("div", { class: "sides" });
   const slider = html("div", { role: "slider", tabindex: 0, "aria-label": "Slice", wheel },
-    screen.element, strip.element);
+    screen.element, viewer && sides, strip.element);
   const toKey = html("button", { click: () => go(series().key_slice) }, "Key slice");
-  const hint = html("span", { class: "hint" }, "Wheel or arrow keys move through the slices.");
+  const hint = html("span", { class: "hint" }, "Each bar is a slice's score. Wheel or arrow keys move.");
   const element = html("div", { class: "viewer" },
     html("div", { class: "bar" }, title, position),
     slider,
@@ -31,6 +34,7 @@ export function createViewer(result) {
   function open(chosen) {
     index = chosen;
     title.textContent = seriesName(series());
+    fill(sides, {}, (SIDES[series().plane] ?? []).map((side) => html("span", {}, side)));
     strip.draw(series());
     toKey.hidden = hint.hidden = series().slices.length === 1;
     go(series().key_slice);

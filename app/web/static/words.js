@@ -31,6 +31,8 @@ export const label = (name) =>
 
 export const refusal = (code = "failed") => REFUSALS[code] ?? capital(code.replaceAll("_", " "));
 
+export const because = (reason) => REASONS[reason] ?? reason;
+
 export function verdict({ finding, label, reason, probabilities }) {
   if (finding === "positive") {
     return label === "tumor"
@@ -43,7 +45,7 @@ export function verdict({ finding, label, reason, probabilities }) {
     return `No ${either} detected.`;
   }
   if (finding === "inconclusive") {
-    return `Inconclusive: ${REASONS[reason] ?? reason}. A tumour is not ruled out.`;
+    return `Inconclusive: ${because(reason)}. A tumour is not ruled out.`;
   }
   return `Closest class: ${className(label)}. This model cannot say whether there is a tumour.`;
 }
@@ -62,6 +64,8 @@ export function probability(value) {
   if (value < 0.01) return "<1%";
   return value > 0.99 ? ">99%" : `${Math.round(100 * value)}%`;
 }
+
+export const proportion = ({ count, total }) => count / total;
 
 export const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
 
