@@ -58,7 +58,7 @@ def exams(samples: Sequence[Sample], tumor_free: str | None) -> list[Case]:
     """One case for each DICOM study, and for each group's series of pictures."""
     members: dict[str, list[Sample]] = {}
     for row, sample in enumerate(samples):
-        key = sample.group if sample.stack else sample.study_uid
+        key = sample.stack.exam if sample.stack else sample.study_uid
         members.setdefault(key or f"row {row}", []).append(sample)
     cases = []
     for exam in members.values():

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-import numpy as np
 from PIL.Image import Image
 from pydantic import TypeAdapter
 from typer import Option
@@ -21,9 +20,8 @@ from training.initial import DEFAULT_OUT, locate
 from training.labels import BRAIN, FOREIGN, tumor_free_class
 from training.listing import list_samples
 from training.observe import Observation, Observer
-from training.prepare import note
+from training.prepare import readable
 from training.samples import Sample
-from training.survey import survey
 from training.terminal import run_command, show
 
 _MISTAKES_SHOWN = 24
@@ -50,21 +48,14 @@ def main(
     manifest = loaded.manifest
     samples, name = _select(list_samples(data)[0], split, source)
     samples, free = _relabelled(samples, manifest, tumor_free)
-    samples, problems = survey(samples)
-    if problems:
-        note(f"Unreadable, so left out ({len(problems)}):", problems)
-    if not samples:
-        raise DataError(f"{data} has no readable scan.")
-    samples = splits.with_groups(samples, np.empty((0, 2), np.intp))
+    samples = splits.with_groups(readable(samples))
 
     by_exam = by == "exam" or (by is None and _has_series(samples))
     if by_exam and noise:
         raise DataError("--noise is measured on single images. Pass --by image as well.")
     observer = Observer(loaded, catalog.load_screen(settings))
     seen = observer.observe(cases.exams(samples, free) if by_exam else cases.images(samples, noise))
-    reports = metrics.reports(f"{name}_by_exam" if by_exam else name, seen, manifest)
-    if by_exam and (series := [one for exam in seen for one in exam.series]):
-        reports[f"{name}_by_series"] = metrics.report(series, manifest)
+    reports = metrics.reports(name, seen, manifest)
     show(reports)
 
     out = out or DEFAULT_OUT / "evaluation" / manifest.name

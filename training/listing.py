@@ -93,16 +93,17 @@ def _from_csv(table: Path) -> Iterator[Sample]:
         if split and split not in _SPLIT_NAMES:
             raise DataError(f"{where}: the split is {split!r}. Use train, val or test.")
         name, mask = name.replace("\\", "/"), row.get("mask", "").replace("\\", "/")
-        files = (
-            [(table.parent / name, None)] if row.get("path") else _stack(table, name, row, where)
-        )
         group = row.get("group") or row.get("patient") or row.get("patient_id", "")
+        files: list[tuple[Path, Stack | None]] = [(table.parent / name, None)]
+        if not row.get("path"):
+            group = group or name
+            files = _stack(table, name, group, row, where)
         for path, stack in files:
             yield Sample(
                 path,
                 canonical(row["label"]),
                 source=row.get("source", ""),
-                group=group or (stack.name if stack else ""),
+                group=group,
                 split=_SPLIT_NAMES.get(split, ""),
                 sequence=row.get("sequence", "").lower(),
                 mask=table.parent / mask if mask else None,
@@ -111,7 +112,7 @@ def _from_csv(table: Path) -> Iterator[Sample]:
 
 
 def _stack(
-    table: Path, pattern: str, row: dict[str, str], where: str
+    table: Path, pattern: str, exam: str, row: dict[str, str], where: str
 ) -> list[tuple[Path, Stack | None]]:
     """A series of pictures, each placed by the last number in its name."""
     paths = [table.parent / name for name in glob.glob(pattern, root_dir=table.parent)]  # noqa: PTH207
@@ -125,4 +126,4 @@ def _stack(
             f"{where}: a series needs a number in `mm_per_index`, and one in each file's name."
         ) from None
     placed = sorted(zip(numbers, paths, strict=True))
-    return [(path, Stack(pattern, number * step_mm)) for number, path in placed]
+    return [(path, Stack(exam, pattern, number * step_mm)) for number, path in placed]

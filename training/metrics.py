@@ -15,14 +15,22 @@ Figures = dict[str, Figure | None]
 
 
 def reports(name: str, seen: Sequence[Observation], manifest: Manifest) -> dict[str, Report]:
-    """The whole set's report, and `NAME/SOURCE` for each source if there are several."""
+    """The whole set's report, and `NAME/SOURCE` for each source if there are several.
+
+    Exams are reported as `NAME_by_exam`, and their series as `NAME_by_series`.
+    """
+    by_series = {}
+    if seen[0].case.unit == "exam":
+        if series := [one for exam in seen for one in exam.series]:
+            by_series[f"{name}_by_series"] = report(series, manifest)
+        name = f"{name}_by_exam"
     sources = sorted({one.case.samples[0].source for one in seen})
     parts = {
         f"{name}/{source}": [one for one in seen if one.case.samples[0].source == source]
         for source in sources
         if source and len(sources) > 1
     }
-    return {key: report(part, manifest) for key, part in ({name: seen} | parts).items()}
+    return {key: report(part, manifest) for key, part in ({name: seen} | parts).items()} | by_series
 
 
 def report(seen: Sequence[Observation], manifest: Manifest) -> Report:

@@ -37,6 +37,16 @@ def note(title: str, lines: Sequence[str] = (), most: int = 20) -> None:
     print(title, *lines[:most], *more, sep="\n  ", file=sys.stderr)
 
 
+def readable(listed: Sequence[Sample]) -> list[Sample]:
+    """A sample for each slice that can be read. The other files are reported."""
+    samples, problems = survey(listed)
+    if problems:
+        note(f"Unreadable, so left out ({len(problems)}):", problems)
+    if not samples:
+        raise DataError("None of the listed files is a readable scan.")
+    return samples
+
+
 def prepare(
     choice: DataChoice, architecture: Architecture, seed: int, cache: Path
 ) -> tuple[Dataset, splits.SplitBy]:
@@ -48,10 +58,10 @@ def prepare(
         raise DataError(f"--leave-out: no row has the source {', '.join(sorted(unknown))}.")
     listed, classes, tumor_free = _labelled(listed, labels, architecture, choice.tumor_free)
 
-    samples, problems = survey(listed)
+    samples = readable(listed)
     arrays = cached(samples, architecture.preprocessing, cache, choice.noise)
-    if problems := problems + list(arrays.problems.values()):
-        note(f"Unreadable, so left out ({len(problems)}):", problems)
+    if problems := list(arrays.problems.values()):
+        note(f"Corrupt, so left out ({len(problems)}):", problems)
     rows = np.array([row for row in range(len(samples)) if row not in arrays.problems], np.intp)
     samples = [samples[row] for row in rows]
     if empty := set(classes) - {sample.label for sample in samples}:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,6 +33,7 @@ from training.loop import accelerator, fit
 from training.network import Network
 from training.observe import Observer
 from training.prepare import LEFT_OUT, DataChoice, prepare
+from training.samples import Sample
 from training.staged import Staged
 
 CACHE = ".cache"
@@ -47,6 +49,8 @@ class Run:
     seed: int = 0
     initial: Initial = Initial()
     score_test: bool = True
+    exams: Sequence[Sample] = ()
+    """Whole series, whose `val` and `test` rows are reported on as well."""
 
 
 def train(run: Run) -> Manifest | None:
@@ -151,6 +155,9 @@ def _measure(run: Run, data: Dataset, manifest: Manifest, exported: Exported) ->
             continue
         seen = observer.observe(cases.images(samples, run.data.noise), f"Scoring {name}")
         reports |= metrics.reports(name, seen, manifest)
+        if exams := [sample for sample in run.exams if sample.split == name]:
+            whole = observer.observe(cases.exams(exams, data.tumor_free), f"Scoring {name} exams")
+            reports |= metrics.reports(name, whole, manifest)
         leaked = set(splits.leaked(data.samples))
         unseen = [one for one in seen if one.case.samples[0] not in leaked]
         if 0 < len(unseen) < len(seen):

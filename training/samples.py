@@ -21,6 +21,7 @@ SPLITS = ("train", "val", "test")
 class Stack:
     """The series that a picture belongs to, when a CSV gives its geometry."""
 
+    exam: str
     name: str
     position_mm: float
 

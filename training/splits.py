@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage, sparse
 
 from app.inference.manifest import Split
@@ -38,7 +38,7 @@ def twins(samples: Sequence[Sample], thumbnails: NDArray[np.float16]) -> NDArray
     return np.concatenate(pairs)
 
 
-def with_groups(samples: Sequence[Sample], pairs: NDArray[np.intp]) -> list[Sample]:
+def with_groups(samples: Sequence[Sample], pairs: ArrayLike = ()) -> list[Sample]:
     """Number the groups: samples joined by a given group, a patient ID or a likeness."""
     first: dict[tuple[str, str], int] = {}
     links = [
@@ -47,7 +47,7 @@ def with_groups(samples: Sequence[Sample], pairs: NDArray[np.intp]) -> list[Samp
         for field in ("group", "patient", "sha256")
         if (value := getattr(sample, field))
     ]
-    edges = np.concatenate([pairs, np.array(links, np.intp).reshape(-1, 2)])
+    edges = np.concatenate([np.array(each, np.intp).reshape(-1, 2) for each in (pairs, links)])
     graph = sparse.coo_array((np.ones(len(edges)), edges.T), shape=(len(samples), len(samples)))
     _, groups = sparse.csgraph.connected_components(graph, directed=False)
     return [replace(s, group=str(group)) for s, group in zip(samples, groups, strict=True)]

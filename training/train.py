@@ -8,12 +8,13 @@ from typer import Option
 
 from app.errors import BrainsliceError
 from app.settings import Settings
-from training import download
+from training import download, splits
 from training.architectures.base import Architecture
 from training.architectures.registry import NAMES, find
 from training.errors import DataError
 from training.initial import DEFAULT_OUT, Initial
-from training.prepare import DataChoice
+from training.listing import list_samples
+from training.prepare import DataChoice, readable
 from training.run import Run, train
 from training.splits import SplitBy
 from training.terminal import run_command, show
@@ -36,6 +37,7 @@ def main(
     seed: Annotated[int, Option(min=0)] = 0,
     from_scratch: Annotated[bool, Option("--from-scratch", help="No pretrained weights.")] = False,
     test: Annotated[bool, Option(help="Score the test split. Don't, while choosing.")] = True,
+    exams: Annotated[Path | None, Option(help="A CSV of whole series, to report on too.")] = None,
     list_names: Annotated[bool, Option("--list", help="Print the architectures.")] = False,
 ) -> None:
     """Train a model, measure it, and export model.onnx and manifest.json into OUT/NAME/."""
@@ -45,6 +47,8 @@ def main(
     if model is None or (model == "all" and (name or init)):
         raise DataError("Name one architecture with --model; --list prints them.")
     out = out or Settings().models_dir or DEFAULT_OUT
+
+    series = splits.with_groups(readable(list_samples(exams)[0])) if exams else []
 
     def train_one(each: str) -> None:
         architecture = find(each, paper).from_scratch() if from_scratch else find(each, paper)
@@ -58,7 +62,7 @@ def main(
             leave_out=leave_out or (),
         )
         start = Initial(init, from_scratch)
-        run = Run(architecture, choice, out, name or each, version, seed, start, test)
+        run = Run(architecture, choice, out, name or each, version, seed, start, test, series)
         if manifest := train(run):
             show({key: report for key, report in manifest.reports.items() if "/" not in key})
             print(f"\nWrote {out / run.name}. Serve it with BRAINSLICE_MODELS_DIR={out}.")

@@ -9,8 +9,6 @@ from app.errors import ModelError
 Device = Literal["auto", "cpu", "cuda"]
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
-onnxruntime.disable_telemetry_events()
-
 
 def open_session(graph: bytes, device: Device) -> onnxruntime.InferenceSession:
     """The session uses one thread: running slices side by side beats splitting each one."""
