@@ -29,7 +29,8 @@ class Postgres:
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k ''"
+        # No test stops the machine, and files that never reach the disk are quick to remove.
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
         self.run("pg_ctl", "-D", "data", "-l", "server.log", "-o", options, "-w", "start")
 
     def stop(self):

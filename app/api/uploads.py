@@ -13,7 +13,7 @@ from app.settings import Settings
 
 _MEMORY_BYTES = 2**20
 _LARGEST_UPLOADS_ON_DISK = 4
-_QUERY_PARAMETERS = (b"model", b"explain", b"replaces")
+_QUERY_PARAMETERS = (b"model", b"explain", b"viewer", b"replaces")
 _HOW_TO_SEND = "Send multipart/form-data with one or more `file` parts, or one file as the body."
 
 
@@ -152,7 +152,7 @@ class _Form:
             return self._upload.begin_file()
         # Passing over either of these would answer another question than the one asked.
         if options.get(b"name") in _QUERY_PARAMETERS:
-            raise InvalidRequest("`model`, `explain` and `replaces` go in the query, not the form.")
+            raise InvalidRequest("Parameters such as `model` go in the query, not the form.")
         self._other_parts += 1
         if b"filename" in options or self._other_parts > 100:
             raise InvalidRequest(f"A part is not named `file`. {_HOW_TO_SEND}")

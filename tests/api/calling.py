@@ -36,7 +36,7 @@ def problem(response):
     return response.status_code, body["code"]
 
 
-def metric(server, name, **labels):
+def metric(server, name, /, **labels):
     families = text_string_to_metric_families(server.client.get("/metrics").text)
     return sum(
         sample.value

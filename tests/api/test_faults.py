@@ -15,11 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count, cycle, islice, repeat, takewhile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
-from tests import dicoms
+from tests import dicoms, servers
 from tests.api import hostile, load
 from tests.api.calling import chained, connection, metric, picture, problem, read_reply
 from tests.databases import Postgres
@@ -120,17 +121,30 @@ def test_overload_is_refused_quickly_and_the_rest_is_served(tmp_path, toy_models
         assert served > 0.8 * peak
 
 
-def test_no_answered_prediction_is_lost_to_kill_9(tmp_path, toy_models):
+# Each server is forked from a parent that has done the imports, which are most of a start.
+RESTARTER = """
+import os, app.api.server, app.cli
+for _ in range({}):
+    if not os.fork():
+        app.cli.main()
+    os.wait()
+"""
+
+
+def test_no_answered_prediction_is_lost_to_kill_9(tmp_path, toy_models, monkeypatch):
     chance, ids, kills = random.Random(0), set(), 100 if FULL else 3
-    with Server(tmp_path, toy_models) as server:
-        for _ in range(kills):
-            killer = threading.Timer(chance.uniform(0, 0.2), server.start().kill)
+    monkeypatch.setattr(servers, "COMMAND", [sys.executable, "-c", RESTARTER.format(kills)])
+    with serve(tmp_path, toy_models) as server:
+        for turn in range(kills):
+            [line] = wait_for(lambda turn=turn: server.logged("listening")[turn:])
+            [victim] = psutil.Process(server.process.pid).children()
+            killer = threading.Timer(chance.uniform(0, 0.2), victim.kill)
 
             def arm(replies, killer=killer):
                 if len(replies) == 5:
                     killer.start()
 
-            ids |= answered(load.send(server.port, repeat(IMAGE), 8, arm))
+            ids |= answered(load.send(urlsplit(line["url"]).port, repeat(IMAGE), 8, arm))
             killer.join()
         logged = {row.id for row in chained(server) if row.kind == "prediction"}
     print(f"{kills} kills; {len(ids)} answered; {len(ids - logged)} missing")

@@ -5,13 +5,14 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from app.audit import chain
+from app.audit.database import Database
 from app.audit.records import Record, timestamp
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 VERDICTS = [("negative", "no_tumor"), ("positive", "glioma"), ("inconclusive", "inconclusive")]
 
 
-def made_up(number, padding=0):
+def made_up(number: int, padding: int = 0) -> Record:
     """Two records a second, so that some share a time. Only `locus` is ever inconclusive."""
     finding, label = VERDICTS[number % 3]
     return Record(
@@ -27,7 +28,7 @@ def made_up(number, padding=0):
     )
 
 
-def fill(database, count, start=0, padding=0):
+def fill(database: Database, count: int, start: int = 0, padding: int = 0) -> None:
     pending = (made_up(number, padding) for number in range(start, start + count))
     while batch := list(islice(pending, 5000)):
         with database.writing() as connection:

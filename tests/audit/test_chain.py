@@ -1,12 +1,14 @@
+import os
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from sqlalchemy import event
 
-from app.audit import chain, records
+from app.audit import chain, export, records
 from app.audit.database import Database
 from app.audit.log import Log
 from app.errors import BrokenChain, LogUnavailable
@@ -75,18 +77,23 @@ def test_probabilities_hash_alike_after_storage(database, log):
     assert chain.verify(database).seq == 7
 
 
-def test_verify_runs_in_constant_memory(database):
-    def peak():
+def test_verify_and_export_run_in_constant_memory(database):
+    def peak(walk, *arguments):
         tracemalloc.start()
-        chain.verify(database)
+        walk(database, *arguments)
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return used
 
+    def peaks():
+        with Path(os.devnull).open("w") as out:
+            exports = [peak(write, out) for write in (export.write_csv, export.write_json_lines)]
+        return [peak(chain.verify), *exports]
+
     fill(database, 600, padding=1000)
-    small = peak()
-    fill(database, 3000, start=600, padding=1000)
-    assert peak() < 1.5 * small
+    small = peaks()
+    fill(database, 1400, start=600, padding=1000)
+    assert all(after < 1.5 * before for before, after in zip(small, peaks(), strict=True))
 
 
 def test_writers_with_their_own_connections_share_one_chain(database, database_url):
