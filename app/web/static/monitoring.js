@@ -23,7 +23,8 @@ export function monitoringView(catalog) {
       field("The last", span),
       html("p", { class: "hint" },
         "Each dot is a share, and its bar is the 95% interval. Times are in UTC. " +
-        "A run of bars that misses the dashed line is worth a look.")),
+        "A run of bars that misses the dashed line is worth a look: " +
+        "it marks the whole span's share, or for scores the share at validation.")),
     body);
   let latest = 0;
 
@@ -76,7 +77,7 @@ function scoreCharts(kind, { here, middling, validation }, periods, origin) {
   if (!here.middling.total) return [];
   const against = (shares) => validation && { name: "Validation", shares: shares() };
   const baseline = validation
-    ? `Dashed: ${validation.middling.total.toLocaleString("en")} at validation.`
+    ? `Dashed: ${count(validation.middling.total, "score")} at validation.`
     : `No validation scores of ${kind} to compare with.`;
   const then = validation ? `; dashed: ${percent(proportion(validation.middling))} at validation` : "";
   return [

@@ -51,7 +51,9 @@ function probabilities(result) {
   return html("section", {},
     html("h3", {}, "Probabilities", result.tumor_probability != null &&
       html("span", {}, `Any tumour ${words.probability(result.tumor_probability)}`)),
-    html("ul", { class: "probabilities" }, ranked.map(([name, p]) => bar(words.label(name), p))));
+    html("ul", { class: "probabilities" }, ranked.map(([name, p]) => bar(words.label(name), p))),
+    result.label === "tumor" && !("tumor" in result.probabilities) &&
+      html("p", { class: "hint" }, "The split between types cannot be relied on for this exam."));
 }
 
 function seriesList(result, open) {
