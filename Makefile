@@ -35,7 +35,9 @@ openapi: .venv/service
 	$(BIN)/python -m app.api.openapi > openapi/openapi.json
 
 sbom: install
-	$(BIN)/python -m tools.sbom > sbom.json
+	$(BIN)/python -m venv --clear --without-pip build/runtime
+	$(BIN)/python -m pip --python build/runtime install --quiet --no-compile --constraint constraints.txt .
+	$(BIN)/python -m tools.sbom build/runtime > build/sbom.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
