@@ -25,7 +25,7 @@ class Staged(Network):
     def __init__(self, features: nn.Module, dense: nn.Module, head: Head | None = None) -> None:
         super().__init__()
         self.features, self.dense, self.head = features, dense, head
-        self.features.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.features.to(memory_format=torch.channels_last)
 
     def forward(self, image: Tensor) -> Tensor:
         logits: Tensor = self.dense(self.features(image))

@@ -21,6 +21,7 @@ from app.inference.model import Model
 from app.inference.workers import Workers
 from app.settings import Settings
 from tests import toys
+from training import download, train
 from training.architectures import heads, standard
 from training.architectures.registry import NAMES, REGISTRY, find
 from training.dataset import Dataset
@@ -80,20 +81,20 @@ def drop_repeats(network):
 def test_it_learns_exports_and_is_served(name, toy_models, tmp_path):
     architecture = small(find(name))
     how, classes = architecture.preprocessing, CLASSES.get(name, toys.CLASSES)
-    train, held_out = drawn(classes, how, range(2)), drawn(classes, how, [2])
+    known, held_out = drawn(classes, how, range(2)), drawn(classes, how, [2])
     torch.manual_seed(0)
     network = architecture.build(len(classes), False)
     if not architecture.localises:  # locus reads its blocks by number
         drop_repeats(network)
 
     rng = np.random.default_rng(0)
-    examples = [network.example(train, i, architecture.recipe, rng) for i in range(len(classes))]
+    examples = [network.example(known, i, architecture.recipe, rng) for i in range(len(classes))]
     for module in network.train().modules():
         if isinstance(module, nn.BatchNorm2d):
             module.momentum = 1.0  # so that one batch gives it usable statistics
     network.loss(torch.utils.data.default_collate(examples), architecture.recipe).backward()
     assert all(p.grad.isfinite().all() for p in network.parameters() if p.requires_grad)
-    network.finish(train, held_out)
+    network.finish(known, held_out)
 
     expected = predict(network, held_out)["probabilities"]
     folder = toys.write_model(
@@ -102,7 +103,7 @@ def test_it_learns_exports_and_is_served(name, toy_models, tmp_path):
         export(network, held_out).graph,
         preprocessing=how,
         classes=classes,
-        tumor_free_class=train.tumor_free,
+        tumor_free_class=known.tumor_free,
     )
     model = Model.load(folder, catalog.read_manifest(folder))
     served = np.array([model.run(held_out.image(i))[0] for i in range(len(held_out))])
@@ -116,7 +117,7 @@ def test_it_learns_exports_and_is_served(name, toy_models, tmp_path):
     result = pipeline.classify(exam, model, screen, Workers(1)).result
     assert list(result.probabilities) == list(classes)
     assert list(result.probabilities.values()) == pytest.approx(expected[0], abs=0.02)
-    assert (result.finding is None) == (train.tumor_free is None)
+    assert (result.finding is None) == (known.tumor_free is None)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,19 @@ def test_an_unknown_name_or_paper_lists_the_known_ones():
         find("lenet")
     with pytest.raises(DataError, match="Its papers are: mcnn, dpcnn"):
         find("resnet18", "ddirnet")
+
+
+def test_all_trains_what_it_can_and_lists_the_rest(tmp_path, monkeypatch):
+    runs = []
+    monkeypatch.setattr(download, "sartaj", lambda: tmp_path)
+    monkeypatch.setattr(train, "train", runs.append)
+    with pytest.raises(DataError, match=r"(?s)locus needs --data.*ddirnet needs --data") as error:
+        train.main("all", out=tmp_path, from_scratch=True)
+    by_name = {run.name: run for run in runs}
+    assert all((name in by_name) != (f"{name} needs" in str(error.value)) for name in NAMES[2:])
+    assert by_name["mcnn2"].data.path == tmp_path
+    assert by_name["dpcnn"].data.path == tmp_path / "Training"
+    assert by_name["alexnet"].architecture.recipe == standard.SCRATCH
 
 
 def clouds(classes):

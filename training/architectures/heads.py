@@ -16,7 +16,8 @@ from training.calibrate import softmax_slope
 from training.errors import DataError
 from training.staged import Head
 
-Features, Targets = NDArray[np.float32], NDArray[np.int64]
+Features = NDArray[np.float32]
+Targets = NDArray[np.int64]
 
 SVM_COST = 10.0
 

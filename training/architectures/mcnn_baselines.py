@@ -20,6 +20,6 @@ ARCHITECTURES = [
     )
     for name, build, size_px, rate in [
         ("resnet18", partial(standard.network, "resnet18", size_px=224), 224, 1e-3),
-        ("alexnet", standard.alexnet, 227, 1e-4),
+        ("alexnet", partial(standard.alexnet, head=None), 227, 1e-4),
     ]
 ]
