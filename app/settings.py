@@ -32,7 +32,8 @@ class Environment(BaseSettings):
             raise BrainsliceError("The file .env is not UTF-8. Save it again as UTF-8.") from None
         except ValidationError as error:
             causes = (
-                f"BRAINSLICE_{'_'.join(map(str, each['loc'][:1])).upper()}: {each['msg']}."
+                f"BRAINSLICE_{'_'.join(map(str, each['loc'][:1])).upper()}: "
+                f"{'This setting is required' if each['type'] == 'missing' else each['msg']}."
                 for each in error.errors()
             )
             raise BrainsliceError(" ".join(causes)) from None

@@ -10,7 +10,6 @@ from app.errors import BrainsliceError
 
 if TYPE_CHECKING:
     from app.pacs.orthanc import Orthanc
-    from app.pacs.settings import BridgeSettings
     from app.pacs.worklist import Entry
 
 bridge = typer.Typer()
@@ -21,13 +20,13 @@ def run(context: typer.Context) -> None:
     """Take studies from Orthanc to the service, and results back. Run one for each Orthanc."""
     if context.invoked_subcommand:
         return
-    settings = _settings()
-
     from app.audit.database import Database
     from app.audit.log import Log
     from app.pacs.bridge import Bridge
+    from app.pacs.settings import BridgeSettings
     from app.settings import Settings
 
+    settings = BridgeSettings()
     # Only the bridge's own lines are printed: the libraries' quote headers and passwords.
     handler = logging.StreamHandler()
     handler.addFilter(logging.Filter("brainslice.bridge"))
@@ -70,8 +69,9 @@ def retry(
 def _survey() -> tuple["Orthanc", list["Entry"], str]:
     from app.pacs import worklist
     from app.pacs.orthanc import Orthanc
+    from app.pacs.settings import BridgeSettings
 
-    settings = _settings()
+    settings = BridgeSettings()
     orthanc = Orthanc(settings.orthanc_url)
     everything = orthanc.studies()
     studies = worklist.followed(everything, settings.look_back_days)
@@ -80,19 +80,3 @@ def _survey() -> tuple["Orthanc", list["Entry"], str]:
     if older := len(everything) - len(studies):
         summary += f" {older} older than BRAINSLICE_LOOK_BACK_DAYS left alone."
     return orthanc, entries, summary
-
-
-def _settings() -> "BridgeSettings":
-    from pydantic import ValidationError
-
-    from app.pacs.settings import BridgeSettings
-
-    try:
-        return BridgeSettings()
-    except ValidationError as error:
-        faults = [
-            f"BRAINSLICE_{str(each['loc'][0]).upper()}: {each['msg']}." for each in error.errors()
-        ]
-        raise BrainsliceError(
-            f"{' '.join(faults)} For example, BRAINSLICE_ORTHANC_URL=http://127.0.0.1:8042."
-        ) from None

@@ -1,14 +1,11 @@
 """The bridge's settings, read from BRAINSLICE_* environment variables or a `.env` file."""
 
 from pydantic import Field, HttpUrl, SecretStr
-from pydantic_settings import BaseSettings
 
-from app.settings import Settings
+from app.settings import Environment
 
 
-class BridgeSettings(BaseSettings):
-    model_config = Settings.model_config
-
+class BridgeSettings(Environment):
     orthanc_url: HttpUrl
     """With `user:password@` if Orthanc asks for them."""
     service_url: HttpUrl = HttpUrl("http://127.0.0.1:8000")

@@ -2,10 +2,13 @@
 
 import itertools
 import shutil
+import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
+from pydantic import HttpUrl
 
 from app.errors import BrainsliceError, LogUnavailable
 from app.pacs import worklist
@@ -157,6 +160,17 @@ def test_a_study_that_hangs_holds_up_no_other(site, monkeypatch):
     release.set()
     sweep_until(lambda: site.pacs.received(stuck, "OT"))
     assert len(site.records(stuck, "prediction")) == 1
+
+
+def test_a_slow_answer_is_waited_for():
+    """httpx would give up after five seconds, which a large study can take."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        peer = Peer("The service", HttpUrl(f"http://127.0.0.1:{listener.getsockname()[1]}"))
+        asking = pool.submit(peer.request, "GET", "/")
+        with listener.accept()[0] as connection:
+            assert not wait([asking], timeout=5.5).done
+            connection.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+            assert asking.result().status_code == 204
 
 
 def test_deliveries_made_while_the_log_is_down_are_logged_later(site, monkeypatch, later):
