@@ -17,6 +17,7 @@ from training.network import Batch, Example, Network, Recipe, predict
 SIZE_PX = 196
 _CELLS = 2  # heat-map cells along each side of a patch
 _PEAK_CELLS = 4  # a slice's score is the mean of this many highest cells
+_BLUR_CELLS = 1.2
 _IGNORED = -100
 
 
@@ -33,12 +34,13 @@ def _soft_tissue_window(image: Tensor) -> Tensor:
 class Locus(Network):
     """The tumour-free class is the last; the others are the tumour types."""
 
+    blur: Tensor
     calibration: Tensor
     place: Tensor
 
-    def __init__(self, classes: int, pretrained: bool, blocks: int = 10, frozen: int = 3) -> None:
+    def __init__(self, classes: int, pretrained: bool) -> None:
         super().__init__()
-        self.trunk = Trunk(SIZE_PX, blocks, frozen, pretrained)
+        self.trunk = Trunk(SIZE_PX, blocks=10, frozen=3, pretrained=pretrained)
         self.norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(2))
         self.mix = nn.Sequential(nn.Linear(2 * WIDTH, 256), nn.GELU())
         self.tumor = nn.Linear(256, _CELLS**2)
@@ -50,6 +52,9 @@ class Locus(Network):
         place = torch.full((self.trunk.grid**2,), len(self.trunk.kept))
         place[self.trunk.kept] = torch.arange(len(self.trunk.kept))
         self.register_buffer("place", place, persistent=False)
+        line = torch.arange(self.trunk.grid * _CELLS)
+        blur = (-0.5 * ((line[:, None] - line) / _BLUR_CELLS) ** 2).softmax(dim=1)
+        self.register_buffer("blur", blur * (blur > 1e-4), persistent=False)
 
     def logits(self, image: Tensor) -> dict[str, Tensor]:
         """Uncalibrated: each cell's and the slice's tumour score, each patch's and its type."""
@@ -68,15 +73,21 @@ class Locus(Network):
     def outputs(self, image: Tensor) -> dict[str, Tensor]:
         logits = self.logits(image)
         slope, offset, kind_slope = self.calibration
-        tumor = torch.sigmoid(slope * logits["score"] + offset)[:, None]
-        kind = (kind_slope * logits["kind"]).softmax(dim=1)
-        heat = functional.pad(torch.sigmoid(slope * logits["cells"] + offset), (0, 0, 0, 1))
-        grid = self.trunk.grid
-        heat = heat[:, self.place].reshape(-1, grid, grid, _CELLS, _CELLS).transpose(2, 3)
+        score = (slope * logits["score"] + offset)[:, None]
+        tumor, kind = score.sigmoid(), (kind_slope * logits["kind"]).softmax(dim=1)
+        heat = self._smooth_map(slope * logits["cells"])
         return {
             "probabilities": torch.cat([tumor * kind, 1 - tumor], dim=1),
-            "heatmap": heat.reshape(-1, grid * _CELLS, grid * _CELLS),
+            # Its peak is the slice's tumour probability.
+            "heatmap": (heat - heat.amax(dim=(1, 2), keepdim=True) + score[:, None]).sigmoid(),
         }
+
+    def _smooth_map(self, cells: Tensor) -> Tensor:
+        """The cells in their grid, blurred so that the peak is a lesion's middle, not its rim."""
+        grid = self.trunk.grid
+        cells = torch.cat([cells, cells.amin(dim=1, keepdim=True)], dim=1)[:, self.place]
+        heat = cells.reshape(-1, grid, grid, _CELLS, _CELLS).transpose(2, 3)
+        return self.blur @ heat.reshape(-1, grid * _CELLS, grid * _CELLS) @ self.blur.T
 
     def finish(self, train: Dataset, val: Dataset) -> None:
         logits = predict(self, val, "logits")
