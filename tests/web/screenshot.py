@@ -19,7 +19,7 @@ from tests.web.reader import choose
 
 SLICES = 25
 _STEP_MM = 5
-_LESION_MM, _LESION_AT = 17, (14 * _STEP_MM, 72, 112)  # its radius; depth, row and column
+_LESION_MM, _LESION_AT = 17, (14 * _STEP_MM, 64, 114)  # its radius; depth, row and column
 
 
 def phantom():
@@ -42,11 +42,11 @@ def take(page):
     series = dicoms.series(
         list(phantom()), plane="sagittal", step_mm=_STEP_MM, SeriesDescription="T1 post contrast"
     )
-    page.set_viewport_size({"width": 1280, "height": 820})
+    page.set_viewport_size({"width": 1280, "height": 860})
     choose(page, dicoms.zipped(series), "Phantom with a drawn lesion.zip")
     expect(page.locator(".screen .slice")).to_be_visible(timeout=60_000)
     page.mouse.move(0, 0)
-    return page.screenshot()
+    return page.screenshot(full_page=True)
 
 
 if __name__ == "__main__":
