@@ -21,7 +21,7 @@ CMD ["sh", "/etc/orthanc/start.sh"]
 
 FROM base AS build-cpu
 WORKDIR /src
-COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE NOTICE ./
 COPY app/ app/
 COPY training/ training/
 COPY models/ models/

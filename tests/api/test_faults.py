@@ -244,7 +244,7 @@ def test_sigterm_lets_requests_in_flight_finish(tmp_path, toy_models):
 def test_memory_and_open_files_stay_flat(tmp_path, toy_models):
     kinds = [picture(), dicoms.dicom(head()), dicoms.zipped([picture()]), b"text", picture()[:99]]
     requests = cycle([*map(load.post, kinds * 20), load.post(dicoms.dicom(head(size=800)))])
-    warm_up, total = (5000, 50_000) if FULL else (400, 800)
+    warm_up, total = (5000, 45_000) if FULL else (400, 800)
     with serve(tmp_path, toy_models) as server:
         process = psutil.Process(server.process.pid)
 

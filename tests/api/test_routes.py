@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from app.api.predictions import Page
+from app.inference.catalog import read_manifest
 from tests import dicoms
 from tests.api.calling import bearer, chained, picture, problem
 from tests.servers import serve
@@ -118,3 +119,14 @@ def test_a_log_from_any_release_opens_and_grows(tmp_path, toy_models, stored):
         assert server.client.get("/v1/models", headers=bearer(facts["revoked"])).status_code == 401
         assert server.client.post("/v1/classify", content=picture()).status_code == 200
         assert facts["head"] in [row.hash for row in chained(server)[:-1]]
+
+
+@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("manifest-*.json")), ids=lambda p: p.stem)
+def test_a_manifest_from_any_release_opens(tmp_path, stored):
+    shutil.copy(stored, tmp_path / "manifest.json")
+    manifest, written = read_manifest(tmp_path), json.loads(stored.read_text())
+    assert manifest.sha256 == written["files"]["model.onnx"]
+    assert (
+        manifest.thresholds.image.positive_from == written["thresholds"]["image"]["positive_from"]
+    )
+    assert manifest.provenance.seed == written["provenance"]["seed"]

@@ -1,5 +1,6 @@
 """What the bridge files, and what it leaves alone."""
 
+import csv
 from copy import deepcopy
 from datetime import timedelta
 
@@ -16,7 +17,7 @@ from tests import dicoms
 from tests.pacs.peers import storescu
 from tests.pacs.reading import as_html, codes, conclusion, replaced, texts, validator_errors
 from tests.pacs.studies import NEGATIVE, POSITIVE, brain, same_study
-from tests.servers import wait_for
+from tests.servers import serve, wait_for
 from tests.toys import head
 
 
@@ -55,6 +56,23 @@ def test_studies_come_back_once_each_with_the_bridge_killed_in_between(site, pro
     written = bridge.output.read_text() + site.service.run("log", "export", "--json").stdout
     assert tumour[0].StudyInstanceUID in bridge.output.read_text()
     assert "Zyxwv" not in written and "QQ-7731" not in written
+
+
+def test_real_scans_get_the_right_reports_from_the_bundled_models(site, program, data):
+    rows = csv.DictReader((data / "stacks.csv").read_text().splitlines())
+    wanted = {"split": "val", "label": "glioma", "sequence": "flair"}
+    tumour = dicoms.stack(data, next(row for row in rows if row.items() >= wanted.items()))
+    healthy = [dcmread(data / "dicom/healthy/siemens_xa30_enhanced_t1_sag.dcm")]
+    for images in (tumour, healthy):
+        assert storescu(program, site.orthanc.dicom_port, images, "--required")
+    site.orthanc.settle()
+    with serve(site.folder / "bundled", models="locus") as service:
+        site.sweep(service_url=service.url)
+
+    for images, expected in (tumour, "Suspected tumour, type not determined."), (healthy, NEGATIVE):
+        (report,) = site.pacs.received(images)
+        assert conclusion(report) == expected
+        assert len(site.pacs.received(images, "OT")) == 1
 
 
 def test_with_only_two_urls_it_stores_results_and_sends_and_deletes_nothing(site):
