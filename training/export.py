@@ -68,7 +68,10 @@ def export(network: Network, held_out: Dataset, compact: bool = False) -> Export
         graph = weights.as_int8(model).SerializeToString()
         error = np.abs((answers := _run(graph, held_out)) - expected)
         cost = _quality(expected, held_out) - _quality(answers, held_out)
-        print(f"int8: mean error {error.mean():.4f}; costs {100 * cost.max():.2f} points")
+        print(
+            f"int8 has a mean error of {error.mean():.4f}, and costs {100 * cost[0]:.2f} points of "
+            f"accuracy and {100 * cost[1]:.2f} of AUC."
+        )
         if cost.max() < _INT8_COST and error.mean() < _INT8_MEAN_ERROR:
             return Exported(graph, "int8", float(error.max()))
 

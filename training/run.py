@@ -73,7 +73,8 @@ def train(run: Run) -> Manifest | None:
     origin = Provenance(
         architecture=architecture.name,
         recipe=architecture.recipe.model_dump()
-        | {"paper": architecture.paper, "noise": run.data.noise, "shares": architecture.shares},
+        | {"paper": architecture.paper, "noise": run.data.noise, "shares": architecture.shares}
+        | ({"settling": architecture.settling.model_dump()} if architecture.settling else {}),
         seed=run.seed,
         initial_weights=started_from,
         split_by=split_by,
@@ -102,6 +103,9 @@ def learn(run: Run, data: Dataset) -> tuple[Network, str | None]:
     data = data.split("train")
     digest = _digest(run, started_from, splits.fingerprint(data.samples))
     fit(learner, data, architecture.recipe, run.seed, cache / f"{run.name}-{digest}.pt")
+    if settling := architecture.settling:
+        checkpoint = cache / f"{run.name}-{digest}-{_hash(settling)}.pt"
+        fit(learner, data, settling, run.seed + 1, checkpoint)
     return network, started_from
 
 
@@ -110,7 +114,11 @@ def _digest(run: Run, started_from: str | None, train: Split) -> str:
     architecture = run.architecture
     facts = (architecture.name, architecture.recipe, architecture.preprocessing, run.seed)
     more = (run.data.noise, run.data.tumor_free, started_from, train.sha256)
-    return hashlib.sha256(repr(facts + more).encode()).hexdigest()[:16]
+    return _hash(facts + more)
+
+
+def _hash(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _manifest(run: Run, data: Dataset, exported: Exported, origin: Provenance) -> Manifest:

@@ -45,6 +45,9 @@ class ExamThresholds(Band):
     lone_slice_from: float = Field(
         ge=0, le=1, description="One slice this sure keeps a series from being cleared."
     )
+    lone_thin_slice_from: float = Field(
+        0, ge=0, le=1, description="A higher bar for that, where `span_mm` holds several slices."
+    )
 
 
 class Thresholds(_Part):

@@ -19,6 +19,8 @@ class Persistence:
     probability: float
     """The highest that one place keeps in every slice of a run."""
     key_slice: int
+    run: int
+    """The slices that it had to persist through."""
 
 
 def steps_mm(series: Series) -> list[float] | None:
@@ -49,7 +51,7 @@ def persistence(scored: ScoredSeries, tumor: NDArray[np.float64], span_mm: float
     start = int(np.argmax(np.where(peaks >= 0.9 * peaks.max(), areas, -1)))
     place = held[start] >= 0.5 * peaks[start]
     key_slice = start + int(np.argmax([cells[place].sum() for cells in maps[start : start + run]]))
-    return Persistence(float(peaks.max()) / 65535, key_slice)
+    return Persistence(float(peaks.max()) / 65535, key_slice, run)
 
 
 def _on_slice(score: Score, probability: float) -> NDArray[np.float64]:

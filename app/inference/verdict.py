@@ -114,7 +114,10 @@ def _detect(scored: ScoredSeries, types: Probabilities, manifest: Manifest) -> t
     if len(tumor) > 1:
         held = persistence(scored, tumor, exam.span_mm if exam else _SPAN_MM)
         probability, key_slice, band = held.probability, held.key_slice, exam or band
-        lone_finding = float(tumor.max()) >= (exam.lone_slice_from if exam else _LONE_SLICE_FROM)
+        lone_from = exam.lone_slice_from if exam else _LONE_SLICE_FROM
+        if exam and held.run > 2:  # only in thick slices can a lesion show just once
+            lone_from = max(lone_from, exam.lone_thin_slice_from)
+        lone_finding = float(tumor.max()) >= lone_from
 
     # The slices that are surest of a tumour have the most say in its type.
     votes = (tumor / max(tumor.max(), 1e-30)) ** 3 @ types

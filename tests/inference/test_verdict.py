@@ -44,6 +44,14 @@ def test_a_confident_finding_that_does_not_persist_is_inconclusive(classify):
     assert result.series[0].key_slice == 7
 
 
+def test_a_lone_thin_slice_has_its_own_bar(classify, toys, tmp_path):
+    thresholds = toys.get().manifest.thresholds.model_dump()
+    thresholds["exam"]["lone_thin_slice_from"] = 1
+    model = variant(tmp_path, thresholds=thresholds)
+    assert classify(stack((7,)), model).reason == "not_persistent"
+    assert classify(stack((7,), count=52, step_mm=2), model).finding == "negative"
+
+
 def test_findings_in_different_places_are_not_one_lesion(classify):
     slices = [head(seed=index) for index in range(24)]
     slices[7:9] = head(True, at=(0.4, -0.3)), head(True, at=(-0.4, 0.4))

@@ -24,6 +24,8 @@ class Architecture:
     """From the number of classes, and whether to load the pretrained weights."""
     preprocessing: Preprocessing
     recipe: Recipe
+    settling: Recipe | None = None
+    """A second, short training that follows the first."""
     paper: str | None = None
     pretrained: str | None = None
     """The name of the weights that it starts from."""

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from numpy.random import Generator
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -36,6 +37,7 @@ class Locus(Network):
 
     blur: Tensor
     calibration: Tensor
+    gate: Tensor
     place: Tensor
 
     def __init__(self, classes: int, pretrained: bool) -> None:
@@ -48,6 +50,8 @@ class Locus(Network):
         nn.init.constant_(self.tumor.bias, -3.0)
         # The tumour score's slope and offset, and the types' slope.
         self.register_buffer("calibration", torch.tensor([1.0, 0.0, 1.0]))
+        # The weights and bias that tell a typed sequence by its look. It starts wide open.
+        self.register_buffer("gate", torch.tensor([0.0] * WIDTH + [20.0]), persistent=False)
         # For each patch of the grid, its token; dropped patches point one past the last.
         place = torch.full((self.trunk.grid**2,), len(self.trunk.kept))
         place[self.trunk.kept] = torch.arange(len(self.trunk.kept))
@@ -68,13 +72,16 @@ class Locus(Network):
             "score": cells.flatten(1).topk(_PEAK_CELLS).values.mean(dim=1),
             "kinds": kinds,
             "kind": (attention * kinds).sum(dim=1),
+            "look": layers[0].float().mean(dim=1),
         }
 
     def outputs(self, image: Tensor) -> dict[str, Tensor]:
         logits = self.logits(image)
         slope, offset, kind_slope = self.calibration
         score = (slope * logits["score"] + offset)[:, None]
-        tumor, kind = score.sigmoid(), (kind_slope * logits["kind"]).softmax(dim=1)
+        # On a slice that looks like a sequence where types were never learnt, they even out.
+        typed = (logits["look"] @ self.gate[:-1, None] + self.gate[-1]).sigmoid()
+        tumor, kind = score.sigmoid(), (typed * kind_slope * logits["kind"]).softmax(dim=1)
         heat = self._smooth_map(slope * logits["cells"])
         return {
             "probabilities": torch.cat([tumor * kind, 1 - tumor], dim=1),
@@ -90,12 +97,23 @@ class Locus(Network):
         return self.blur @ heat.reshape(-1, grid * _CELLS, grid * _CELLS) @ self.blur.T
 
     def finish(self, train: Dataset, val: Dataset) -> None:
+        some = train.images[train.rows[:: -(-len(train) // 32)]]
+        self.trunk.even_out(_soft_tissue_window(torch.from_numpy(some)[:, None].to(self.blur)))
         logits = predict(self, val, "logits")
         typed = val.has_tumor & (val.targets >= 0)
         typed &= np.isin([sample.sequence for sample in val.samples], list(train.typed_sequences))
         line = calibrate.platt(logits["score"].astype(float), val.has_tumor)
         kind_slope = calibrate.softmax_slope(logits["kind"][typed], val.targets[typed])
         self.calibration.copy_(torch.tensor([*line, kind_slope]))
+
+        known = train.where(train.has_tumor & [bool(sample.sequence) for sample in train.samples])
+        known = known.where(np.arange(len(known)) % (len(known) // 600 + 1) == 0)
+        typed = np.isin([sample.sequence for sample in known.samples], list(train.typed_sequences))
+        if 0 < typed.sum() < len(typed):
+            gate = LogisticRegression(max_iter=1000).fit(
+                predict(self, known, "logits")["look"], typed
+            )
+            self.gate.copy_(torch.tensor([*gate.coef_[0], *gate.intercept_]))
 
     def rate_scales(self) -> dict[nn.Module, float]:
         head = dict.fromkeys((self.norms, self.mix, self.tumor, self.kind), 8.0)
@@ -109,8 +127,9 @@ class Locus(Network):
         kind = data.targets[index] if tumor and typed else _IGNORED
 
         edited, chance = None, rng.random()
+        drawn = recipe.augmentation == "own"
         if not tumor and chance < 0.3:
-            edited = lesions.grow(image, rng)
+            edited = lesions.grow(image, rng) if drawn else None
         elif not tumor and chance < 0.42 and len(data.outlined):
             donor = int(rng.choice(data.outlined))
             edited = lesions.paste(image, (data.image(donor), data.mask(donor)), rng)
@@ -120,7 +139,7 @@ class Locus(Network):
             (image, mask), tumor, kind = edited, not tumor, _IGNORED
         elif kind != _IGNORED and outlined and rng.random() < 0.25:
             image = lesions.resignal(image, mask, rng)
-        emptied = data.has_tumor[index] and not tumor
+        emptied = drawn and data.has_tumor[index] and not tumor
         if emptied and rng.random() < 0.4 and (grown := lesions.grow(image, rng)):
             (image, mask), tumor = grown, True
 
@@ -129,10 +148,11 @@ class Locus(Network):
         framed = augment.framing(np.stack([image, mask]), rng)
         if framed[1].sum() >= 0.5 * mask.sum():  # else the tumour has left the frame
             image, mask = framed
-        if rng.random() < 0.25:
-            image = augment.remap(image, rng)
+        if drawn or rng.random() < 0.6:
+            image = augment.remap(image, rng) if rng.random() < 0.25 else image
+            image = augment.acquisition(image, rng)
         return {
-            "image": augment.acquisition(image, rng)[None],
+            "image": image[None],
             "mask": mask[None],
             "tumor": np.array(tumor, np.float32),
             "outlined": np.array(outlined, np.float32),
@@ -169,28 +189,36 @@ class Locus(Network):
         return by_patch[:, self.trunk.kept]
 
 
+_RECIPE = Recipe(
+    epochs=8,
+    batch_size=16,
+    rate=7e-5,
+    weight_decay=0.05,
+    schedule="one_cycle",
+    augmentation="own",
+    balanced=True,
+)
+
 ARCHITECTURES = [
     Architecture(
         name="locus",
         description="Finds and types a tumour from where it is: fine-tuned DINOv2 with a heat map.",
         build=Locus,
         preprocessing=Preprocessing(size_px=SIZE_PX),
-        recipe=Recipe(
-            epochs=8,
-            batch_size=16,
-            rate=7e-5,
-            weight_decay=0.05,
-            schedule="one_cycle",
-            augmentation="own",
-            balanced=True,
-        ),
+        recipe=_RECIPE,
+        # Drawn lesions teach it to look closely, and also to suspect every grey patch of cortex.
+        settling=_RECIPE.model_copy(update={"epochs": 1, "rate": 3e-5, "augmentation": "pose"}),
         pretrained=WEIGHTS,
         fetch="labelled slices, ideally with outlines (docs/model-card.md lists the public ones)",
         shares={"test": 0.15, "val": 0.15},
         thresholds=Thresholds(
             image=Band(negative_below=0.1, positive_from=0.7),
             exam=ExamThresholds(
-                negative_below=0.4, positive_from=0.8, span_mm=5, lone_slice_from=0.95
+                negative_below=0.35,
+                positive_from=0.8,
+                span_mm=5,
+                lone_slice_from=0.95,
+                lone_thin_slice_from=0.985,
             ),
             type_from=0.8,
         ),

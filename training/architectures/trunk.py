@@ -53,6 +53,24 @@ class Trunk(nn.Module):
             outputs.append(tokens)
         return outputs
 
+    @torch.no_grad()
+    def even_out(self, images: Tensor) -> None:
+        """Move scale from loud channels into the weights that read them, as SmoothQuant does.
+
+        The answers stay the same, and int8, with one scale for all channels, rounds them less.
+        """
+        for block, tokens in zip(self.blocks[1:], self(images), strict=False):
+            attended = tokens + block.ls1(block.attn(block.norm1(tokens)))
+            for norm, dense, given in (
+                (block.norm1, block.attn.qkv, tokens),
+                (block.norm2, block.mlp.fc1, attended),
+            ):
+                loudness = norm(given).abs().amax(dim=(0, 1)) / dense.weight.abs().amax(dim=0)
+                scale = (loudness / loudness.median()).sqrt().clamp(0.1, 10)
+                norm.weight /= scale
+                norm.bias /= scale
+                dense.weight *= scale
+
     def rate_scales(self, decay: float) -> dict[nn.Module, float]:
         """Earlier blocks learn more slowly, which keeps what pretraining taught them."""
         return {block: decay**depth for depth, block in enumerate(reversed(self.blocks))}
