@@ -24,7 +24,7 @@ def describe(points: Sequence[Point], locus: Figure | None) -> str:
 def draw(points: Sequence[Point], locus: Figure | None, path: Path) -> None:
     canvas = figure.Figure((11, 4.8), layout="constrained")
     everywhere, within = canvas.subplots(1, 2, sharey=True)
-    everywhere.set(title="Four unseen sources", ylabel="AUC, tumour or not", ylim=(0.3, 1))
+    everywhere.set(title="Four unseen sources", ylabel="AUC, tumour or not", ylim=(0.2, 1))
     within.set(title="Within lgg")
     for place, point in enumerate(points):
         for axes, auc in ((everywhere, point.unseen), (within, point.lgg)):
