@@ -265,7 +265,7 @@ def test_a_shortfall_is_listed_with_what_was_measured(tmp_path):
     results.add("dpcnn.dpcnn", trial(answers, train_accuracy=0.82, twinned="1" * 150 + "0" * 50))
     results.add("dpcnn.dpcnn-svm", trial("0" * 97 + "1" * 3))
     text = page.text(results)
-    assert "| `dpcnn.dpcnn` | 15.5 | It is underfitted: 82.0 on its training images" in text
+    assert "| `dpcnn.dpcnn` | 15.5 | It scores only 82.0 on its training images" in text
     assert "100.0 on the 150 test images with a patient or twin in training, and 20.0 on" in text
     assert "`dpcnn.dpcnn-svm`" not in text
     assert re.search(r"\| `dpcnn` \| 95\.5 \| 80\.0 \(.*\) \| 20\.0 \(.*\) †50 \|", text)

@@ -196,7 +196,7 @@ def _reason(row: Row, trials: Sequence[Trial]) -> str:
         facts.append("It started from random weights, and the paper's from ImageNet's.")
     if train < row.published:
         epochs = min(trial.recipe.epochs for trial in trials)
-        facts.append(f"It is underfitted: {train:.1f} on its training images, at epoch {epochs}.")
+        facts.append(f"It scores only {train:.1f} on its training images, at epoch {epochs}.")
     elif row.head != "knn":  # which finds each training image itself
         facts.append(f"It fits its training images ({train:.1f}), so the gap is generalisation.")
     if min(twinned.sum(), (~twinned).sum()) >= _FEWEST_IMAGES:
