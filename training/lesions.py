@@ -64,6 +64,15 @@ def strip_skull(image: Pixels, mask: Pixels) -> Pixels:
     return image * np.maximum(_inside_skull(image), mask)
 
 
+def dim_scalp(image: Pixels, rng: Generator) -> Pixels:
+    """As with fat suppression: the brain is the brightest thing, and its contrast is stark."""
+    scalp = np.float32(rng.uniform(0.2, 0.7))
+    stark = (image * (scalp + (1 - scalp) * _inside_skull(image))).clip(0, 1)
+    stark **= np.float32(rng.uniform(1, 2.6))
+    top = np.float32(max(np.quantile(stark, rng.uniform(0.85, 0.98)), 1e-3))
+    return np.minimum(stark / top, 1)
+
+
 def grow(image: Pixels, rng: Generator) -> Outlined | None:
     """Add an infiltrating lesion, which swells the tissue, blurs it and changes its signal."""
     size_px = image.shape[0]

@@ -59,7 +59,7 @@ def not_a_scan(rng: Generator) -> Pixels:
 def tracer_map(brain: Pixels, rng: Generator) -> Pixels:
     """What PET would show of an MR slice: one tissue glows, blurred, and there is no scalp."""
     level = max(tissue_level(brain), 0.1)
-    uptake = np.exp(-(((brain / level - rng.uniform(0.65, 1)) / rng.uniform(0.12, 0.3)) ** 2))
+    uptake = np.exp(-(((brain / level - rng.uniform(0.6, 0.9)) / rng.uniform(0.12, 0.3)) ** 2))
     uptake = strip_skull(brain, np.zeros_like(brain)) / (brain + 1e-3) * (uptake + 0.15)
-    blurred = ndimage.gaussian_filter(uptake, brain.shape[0] * rng.uniform(0.011, 0.025))
+    blurred = ndimage.gaussian_filter(uptake, brain.shape[0] * rng.uniform(0.012, 0.025))
     return preprocess(blurred.astype(np.float32), Preprocessing(size_px=brain.shape[0]))

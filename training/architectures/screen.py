@@ -43,8 +43,11 @@ class Screen(Network):
             image = augment.knead(image, rng)
         elif target == 1 and chance < 0.08:
             image = lesions.strip_skull(image, data.mask(index))
-        elif target == 1 and chance < 0.14:
-            image, target = tracer_map(image, rng), np.int64(0)
+        elif target == 1 and chance < 0.13:  # sharpened or noisy, it would pass for MR
+            image = augment.framing(tracer_map(image, rng)[None], rng)
+            return {"image": image, "target": np.array(0)}
+        elif target == 1 and chance < 0.33:
+            image = lesions.dim_scalp(image, rng)
         if rng.random() < 0.85:  # a blank image must also be seen exactly blank
             image = augment.framing(image[None], rng)[0]
             if (chance := rng.random()) < 0.15:
