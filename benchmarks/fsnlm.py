@@ -62,7 +62,7 @@ def main() -> None:
 
     def slices(size_px: int) -> list[Pixels]:
         resized = (picture.resize((size_px, size_px)) for picture in pictures)
-        return [np.divide(picture, 255, dtype=np.float32) for picture in resized]
+        return [np.asarray(picture, np.float32) / np.float32(255) for picture in resized]
 
     print(f"PSNR over {len(pictures)} slices, Rician sigma {SIGMA}")
     denoisers: list[Denoiser] = [np.copy, fsnlm, scikit_image, opencv]

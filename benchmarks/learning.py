@@ -40,7 +40,7 @@ class Files(torch.utils.data.Dataset[tuple[np.ndarray, int]]):
 
 
 def plain_fit(network: Network, data: Dataset) -> None:
-    network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network.to(memory_format=torch.contiguous_format)
     loader = DataLoader(Files(data), RECIPE.batch_size, shuffle=True)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=RECIPE.weight_decay)
     steps = RECIPE.epochs * len(loader)

@@ -73,7 +73,7 @@ def main(data: Path, seconds: float) -> None:
         plain, _ = measure(PLAIN, model, data, seconds)
         settings = [measure(command, model, data, seconds) for command in BEST]
         loaded = catalog.load(Settings(), only=model)
-        scored = np.count_nonzero(scores)
+        scored = sum(map(bool, scores))
         slices_s = scored / networks_per_second([loaded.get()], seconds / 2)
         limit = {name: slices_s for name in ours if name.startswith("170")}
         limit[RATE] = networks_per_second([loaded.get(), loaded.screen], seconds / 2)

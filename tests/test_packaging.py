@@ -1,6 +1,7 @@
 """The wheel, installed outside the checkout with its own dependencies and nothing else."""
 
 import json
+import re
 import subprocess
 import sys
 import sysconfig
@@ -76,3 +77,17 @@ def test_it_serves_and_classifies_with_the_bundled_models(installed):
     assert served["model"]["sha256"] == bundled["files"]["model.onnx"]
     classified = json.loads(installed.run("classify", "--json", SAMPLE).stdout)
     assert classified["probabilities"] == pytest.approx(served["probabilities"], abs=1e-4)
+
+
+def test_the_readmes_examples_clear_the_sample(environment, installed, program):
+    program("curl")
+    script = re.findall(r"```sh\n(.*?)```", (servers.ROOT / "README.md").read_text(), re.DOTALL)[1]
+    script = script.replace("http://127.0.0.1:8000", installed.start().url)
+    printed = subprocess.check_output(
+        ["bash", "-ec", script.replace(".venv", str(environment))],
+        cwd=servers.ROOT,
+        env=installed.env | {"no_proxy": "127.0.0.1"},
+        text=True,
+    )
+    assert '"label":"no_tumor"' in printed
+    assert "sample.png: no_tumor" in printed

@@ -61,7 +61,7 @@ def grey_air(image: Pixels, rng: Generator) -> Pixels:
     shown = np.float32(rng.uniform(0.6, 1)) * (1 - small)
     if rng.random() < 0.5:  # a black and a white edge keep the air grey through any scaling
         shown[:, [0, -1]], shown[:, [1, -2]] = 0, 1
-    return shown
+    return np.asarray(shown)
 
 
 def remap(image: Pixels, rng: Generator) -> Pixels:
@@ -72,7 +72,7 @@ def remap(image: Pixels, rng: Generator) -> Pixels:
     if rng.random() < 0.4:  # dark tissue turns bright, as from T1 to T2
         knots[1] = rng.uniform(0.08, 0.16)
         values[1:] = np.maximum(1 - rng.uniform(1, 1.4) * (knots[1:] - knots[1]), 0.08)
-    return np.interp(image, knots, values).astype(np.float32)
+    return np.asarray(np.interp(image, knots, values), np.float32)
 
 
 def acquisition(image: Pixels, rng: Generator) -> Pixels:

@@ -78,4 +78,4 @@ class Dataset:
         weights = np.array([sizes[kind] ** -0.4 for kind in kinds])
         for side in (self.has_tumor, ~self.has_tumor):
             weights[side] /= weights[side].sum()
-        return weights / float(weights.sum())
+        return np.asarray(weights / weights.sum())

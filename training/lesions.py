@@ -70,7 +70,7 @@ def dim_scalp(image: Pixels, rng: Generator) -> Pixels:
     stark = (image * (scalp + (1 - scalp) * _inside_skull(image))).clip(0, 1)
     stark **= np.float32(rng.uniform(1, 2.6))
     top = np.float32(max(np.quantile(stark, rng.uniform(0.85, 0.98)), 1e-3))
-    return np.minimum(stark / top, 1)
+    return np.asarray(np.minimum(stark / top, 1))
 
 
 def grow(image: Pixels, rng: Generator) -> Outlined | None:

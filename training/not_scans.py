@@ -37,7 +37,7 @@ def _scene(rng: Generator, size_px: int) -> Pixels:
         centre, half = rng.uniform(0, size_px, 2), size_px * np.exp(rng.uniform(-4, -0.7))
         half = half * rng.uniform(0.3, 1, 2)
         box, grey = [*(centre - half), *(centre + half)], int(rng.integers(256))
-        [draw.ellipse, draw.rectangle, draw.line][rng.integers(3)](box, fill=grey)
+        getattr(draw, ["ellipse", "rectangle", "line"][rng.integers(3)])(box, fill=grey)
     shading = np.exp(np.float32(rng.uniform(0, 0.6)) * _clouds(rng, size_px))
     return np.asarray(np.asarray(canvas, np.float32) * shading, np.float32)
 

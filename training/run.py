@@ -157,7 +157,7 @@ def _measure(run: Run, data: Dataset, manifest: Manifest, exported: Exported) ->
     if manifest.role == "classifier":
         screen = catalog.load_screen(Settings())
     observer = Observer(model, screen)
-    reports = {}
+    reports: dict[str, Report] = {}
     for name in ("val", LEFT_OUT, *(["test"] if run.score_test else [])):
         if not (samples := data.split(name).samples):
             continue

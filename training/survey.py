@@ -32,7 +32,7 @@ def _slices(sample: Sample) -> list[Sample]:
     sha256 = hashlib.sha256(content).hexdigest()
     with read_exam([File.from_bytes(content)], Limits()) as exam:
         header = exam.series[0].slices[0].header
-        patient = ""
+        patient: object = ""
         if header:
             attributes = header()
             patient = attributes.get("PatientID") or attributes.get("PatientName") or exam.study_uid

@@ -100,4 +100,5 @@ def reviewed(connection: Connection, edges: Edges) -> list[Reviewed]:
 def tumor_free_label(connection: Connection, model: str) -> str | None:
     """What a model called its latest negative."""
     query = select(records.c.label).where(records.c.model == model, records.c.finding == "negative")
-    return connection.scalar(query.order_by(records.c.created_at.desc()).limit(1))
+    label: str | None = connection.scalar(query.order_by(records.c.created_at.desc()).limit(1))
+    return label

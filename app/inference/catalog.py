@@ -83,7 +83,8 @@ def load(settings: Settings, only: str | None = None) -> Catalog:
         )
     with ThreadPoolExecutor() as pool:
         entries = [_screen(found), *(found[name] for name in names)]
-        screen, *models = pool.map(lambda entry: Model.load(*entry, settings.device), entries)
+        loading = [pool.submit(Model.load, *entry, settings.device) for entry in entries]
+    screen, *models = (each.result() for each in loading)
     return Catalog(dict(zip(names, models, strict=True)), screen, default)
 
 

@@ -65,7 +65,7 @@ def _on_slice(score: Score, probability: float) -> NDArray[np.float64]:
 
     def cells(axis: int, low: int, high: int) -> NDArray[np.intp]:
         inside = (centres * score.shape[axis] - low) / (high - low) * (heat.shape[axis] - 2)
-        return np.clip(np.floor(inside).astype(np.intp) + 1, 0, heat.shape[axis] - 1)
+        return np.asarray(np.clip(np.floor(inside) + 1, 0, heat.shape[axis] - 1), np.intp)
 
     head = score.head
     return heat[cells(0, head.top, head.bottom)][:, cells(1, head.left, head.right)]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pydicom
+from pydicom.pixels.processing import apply_modality_lut
 
 from app.imaging.head import find_head
 from app.imaging.model import Pixels
@@ -49,7 +50,7 @@ class Prepared:
 
 
 def prepare(dataset: pydicom.Dataset, screened: bool, denoise: Denoiser) -> Prepared:
-    pixels = pydicom.pixels.apply_rescale(dataset.pixel_array, dataset).astype(np.float32)
+    pixels = apply_modality_lut(dataset.pixel_array, dataset).astype(np.float32)
     head, how = find_head(pixels), INSTALLED[MODEL][1].preprocessing
     image = preprocess(pixels, Preprocessing(size_px=how.size_px), head)
     if how.denoise:

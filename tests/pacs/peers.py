@@ -107,6 +107,7 @@ class Orthanc(Program):
             "HttpPort": http_port,
             "DicomPort": self.dicom_port,
             "StableAge": 1,
+            "SaveJobs": False,  # as docs/pacs.md asks
             "SyncStorageArea": False,
             "DicomModalities": {"pacs": ["PACS", "127.0.0.1", pacs.port]},
             **options,

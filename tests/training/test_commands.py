@@ -113,12 +113,13 @@ def test_locus_is_fine_tuned_from_the_shipped_file(folders, toy_screen):
     before = weights.recover(catalog.BUNDLED / "locus/model.onnx")
     after = weights.recover(toy_screen / "ours/model.onnx")
     assert before.keys() >= dict(train.find("locus").build(4, False).named_parameters()).keys()
-    changes = [
-        (after[k] - v).norm() / v.norm()
-        for k, v in before.items()
-        if v.ndim == 2 and v.is_floating_point()
+    # Evening out for int8 rescales some layers, so only their direction is compared.
+    likeness = [
+        torch.cosine_similarity(after[name].flatten(), values.flatten(), dim=0)
+        for name, values in before.items()
+        if name.endswith(".weight") and values.ndim == 2
     ]
-    assert 0 < max(changes) < 0.05
+    assert 0.95 < min(likeness) < 0.9999
 
 
 def test_evaluate_reports_by_source_and_shows_the_mistakes(tmp_path, toy_models, monkeypatch):

@@ -31,7 +31,7 @@ class MCNN(Network):
         self.paths = nn.ModuleList(map(_path, kernels))
         side = _SIZE_PX // 2 ** len(_FILTERS)
         self.dense = nn.Linear(len(kernels) * _FILTERS[-1] * side**2, classes)
-        self.paths.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.paths.to(memory_format=torch.channels_last)
 
     def forward(self, image: Tensor) -> Tensor:
         logits: Tensor = self.dense(torch.cat([path(image) for path in self.paths], dim=1))
