@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from app.inference import catalog
+from app.settings import Settings
 from tests.toys import write_toys
 
 ROOT = Path(__file__).parents[1]
@@ -38,3 +40,8 @@ def program():
 def toy_models(tmp_path_factory):
     """A folder for BRAINSLICE_MODELS_DIR whose toys stand in for the bundled models."""
     return write_toys(tmp_path_factory.mktemp("toys"))
+
+
+@pytest.fixture(scope="session")
+def toys(toy_models):
+    return catalog.load(Settings(models_dir=toy_models))

@@ -71,6 +71,9 @@ class Dataset:
         telling = frozenset(sequence for sequence, count in types_seen.items() if count > 1)
         return telling or frozenset(types_seen)
 
+    def on_sequences(self, sequences: frozenset[str]) -> NDArray[np.bool_]:
+        return np.array([sample.sequence in sequences for sample in self.samples], bool)
+
     def balanced_weights(self) -> NDArray[np.float64]:
         """Chances of being drawn that lift small sources, and make half the draws tumour-free."""
         kinds = [(sample.source, sample.label, sample.sequence) for sample in self.samples]

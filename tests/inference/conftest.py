@@ -3,15 +3,8 @@ import pytest
 from app import pipeline
 from app.imaging.files import Limits
 from app.imaging.read import read_exam
-from app.inference import catalog
 from app.inference.workers import Workers
-from app.settings import Settings
 from tests import dicoms
-
-
-@pytest.fixture(scope="session")
-def toys(toy_models):
-    return catalog.load(Settings(models_dir=toy_models))
 
 
 @pytest.fixture(scope="session")

@@ -14,12 +14,10 @@ from app import pipeline
 from app.errors import NeedsDicom
 from app.imaging.files import File, Limits
 from app.imaging.read import read_exam
-from app.inference import catalog
 from app.inference.workers import Workers
 from app.pacs.results import dicom_results, report
 from app.pacs.structured_report import not_analysed_report, result_report
 from app.pacs.ticket import Predecessor
-from app.settings import Settings
 from tests import dicoms
 from tests.pacs.reading import as_html, codes, conclusion, named, read, texts, validator_errors
 from tests.pacs.studies import brain
@@ -27,19 +25,14 @@ from tests.toys import head
 
 
 @pytest.fixture(scope="module")
-def models(toy_models):
-    return catalog.load(Settings(models_dir=toy_models))
-
-
-@pytest.fixture(scope="module")
-def answer(models):
+def answer(toys):
     """Files in; the result and its two objects out."""
     workers = Workers(1)
 
     def run(files, model="locus", **manifest):
-        model = models.get(model)
+        model = toys.get(model)
         with read_exam(dicoms.files(files), Limits()) as exam:
-            outcome = pipeline.classify(exam, model, models.screen, workers)
+            outcome = pipeline.classify(exam, model, toys.screen, workers)
             objects = dicom_results(outcome, model.manifest.model_copy(update=manifest))
         return outcome.result, *objects
 
@@ -130,13 +123,13 @@ def test_a_class_without_a_code_gets_a_local_one(answer, valid):
     assert any("fails on outside scans" in text for text in texts(document, "Comment"))
 
 
-def test_a_model_with_unusual_classes_and_none_tumour_free(answer, models, valid):
+def test_a_model_with_unusual_classes_and_none_tumour_free(answer, toys, valid):
     images = brain(PatientName="Müller^Zoë", SpecificCharacterSet="ISO_IR 100")
     name = "神経鞘腫 a\\b " + "long " * 20 + "name"
     change = {"finding": None, "label": name, "tumor_probability": None}
     result = answer(images)[0].model_copy(update=change | {"probabilities": {name: 1.0}})
     source = read(dicoms.encode(images[0]))
-    document = valid(result_report(result, models.get(None).manifest, source))
+    document = valid(result_report(result, toys.get(None).manifest, source))
     assert "神経鞘腫" in conclusion(document)
     assert "cannot say whether there is a tumour" in conclusion(document)
     assert document.PatientName == "Müller^Zoë"
@@ -212,12 +205,12 @@ def test_a_frame_of_a_multiframe_object_is_named(answer, valid):
         "one_slice_many_ways/no_preamble_no_meta.dcm",
     ],
 )
-def test_results_for_real_scanners_are_valid(data, models, valid, name):
+def test_results_for_real_scanners_are_valid(data, toys, valid, name):
     path = data / "dicom" / name
     paths = sorted(path.iterdir())[10:30:5] if path.is_dir() else [path]
-    model = models.get(None)
+    model = toys.get(None)
     with read_exam([File.from_path(each) for each in paths], Limits()) as exam:
-        outcome = pipeline.classify(exam, model, models.screen, Workers(1))
+        outcome = pipeline.classify(exam, model, toys.screen, Workers(1))
         objects = dicom_results(outcome, model.manifest)
     source = dcmread(paths[0], force=True, stop_before_pixels=True)
     for made in map(valid, objects):
@@ -234,11 +227,11 @@ def test_not_analysed_reports_for_real_files_are_valid(data, valid):
         assert document.StudyInstanceUID == source.StudyInstanceUID
 
 
-def test_a_picture_has_no_report(models, tmp_path):
+def test_a_picture_has_no_report(toys, tmp_path):
     Image.fromarray(head()).save(tmp_path / "head.png")
-    model = models.get(None)
+    model = toys.get(None)
     with read_exam([File.from_path(tmp_path / "head.png")], Limits()) as exam:
-        outcome = pipeline.classify(exam, model, models.screen, Workers(1))
+        outcome = pipeline.classify(exam, model, toys.screen, Workers(1))
         with pytest.raises(NeedsDicom):
             report(outcome, model.manifest)
 

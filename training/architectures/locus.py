@@ -100,15 +100,14 @@ class Locus(Network):
         some = train.images[train.rows[:: -(-len(train) // 32)]]
         self.trunk.even_out(_soft_tissue_window(torch.from_numpy(some)[:, None].to(self.blur)))
         logits = predict(self, val, "logits")
-        typed = val.has_tumor & (val.targets >= 0)
-        typed &= np.isin([sample.sequence for sample in val.samples], list(train.typed_sequences))
+        typed = val.has_tumor & (val.targets >= 0) & val.on_sequences(train.typed_sequences)
         line = calibrate.platt(logits["score"].astype(float), val.has_tumor)
         kind_slope = calibrate.softmax_slope(logits["kind"][typed], val.targets[typed])
         self.calibration.copy_(torch.tensor([*line, kind_slope]))
 
         known = train.where(train.has_tumor & [bool(sample.sequence) for sample in train.samples])
         known = known.where(np.arange(len(known)) % (len(known) // 600 + 1) == 0)
-        typed = np.isin([sample.sequence for sample in known.samples], list(train.typed_sequences))
+        typed = known.on_sequences(train.typed_sequences)
         if 0 < typed.sum() < len(typed):
             gate = LogisticRegression(max_iter=1000).fit(
                 predict(self, known, "logits")["look"], typed
