@@ -109,7 +109,7 @@ def _thumbnails(paper: Paper) -> Architecture:
     )
 
 
-def _noise_table(model: str, *published: float) -> Iterator[Experiment]:
+def _noise_table(model: str, *published: float, epochs: int = 4) -> Iterator[Experiment]:
     conditions = {
         "raw": (False, 0.0),
         "denoised": (True, 0.0),
@@ -125,7 +125,7 @@ def _noise_table(model: str, *published: float) -> Iterator[Experiment]:
             own=model.startswith("mcnn"),
             denoise=denoise,
             noise=noise,
-            short_epochs=4,
+            short_epochs=epochs,
             # In so few epochs there is no overfitting for augmentation to prevent.
             short_changes={"batch_size": 16, "augmentation": "none"},
         )
@@ -139,10 +139,10 @@ def _baselines(paper: Paper, published: dict[str, float]) -> Iterator[Experiment
 EXPERIMENTS = [
     *(Experiment(paper, THUMBNAILS, None, own=False) for paper in PAPERS),
     Experiment(MCNN, "mcnn2", 94.19, "shipped"),
-    *_noise_table("mcnn2", 91.13, 94.19, 87.77, 92.36),
+    *_noise_table("mcnn2", 91.13, 94.19, 87.77, 92.36, epochs=6),
     *_noise_table("mcnn1", 82.72, 89.27, 74.54, 89.91),
     *_noise_table("mcnn3", 83.18, 89.67, 81.65, 90.52),
-    *_noise_table("resnet18", 90.92, 91.98, 87.42, 91.74),
+    *_noise_table("resnet18", 90.92, 91.98, 87.42, 91.74, epochs=3),
     *_noise_table("alexnet", 84.56, 87.89, 81.04, 89.30),
     Experiment(HYBRIDS, "alexnet", 90.2, heads={"svm": 96.9, "knn": 98.6}, short_epochs=4),
     Experiment(HYBRIDS, "googlenet", 91.5, short_epochs=4),
