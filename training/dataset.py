@@ -74,11 +74,11 @@ class Dataset:
     def on_sequences(self, sequences: frozenset[str]) -> NDArray[np.bool_]:
         return np.array([sample.sequence in sequences for sample in self.samples], bool)
 
-    def balanced_weights(self) -> NDArray[np.float64]:
+    def balanced_weights(self, favour: NDArray[np.float64] | float = 1.0) -> NDArray[np.float64]:
         """Chances of being drawn that lift small sources, and make half the draws tumour-free."""
         kinds = [(sample.source, sample.label, sample.sequence) for sample in self.samples]
         sizes = Counter(kinds)
-        weights = np.array([sizes[kind] ** -0.4 for kind in kinds])
+        weights = favour * np.array([sizes[kind] ** -0.4 for kind in kinds])
         for side in (self.has_tumor, ~self.has_tumor):
             weights[side] /= weights[side].sum()
         return np.asarray(weights / weights.sum())

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import DataLoaderConfiguration
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils import data as torch_data
 from tqdm import tqdm
 
 from training.dataset import Dataset
-from training.network import Batch, Example, Network, Recipe
+from training.network import Batch, Example, Network, Recipe, predict
 
 CHECKPOINT_EVERY_S = 60.0
 
@@ -31,6 +32,17 @@ def accelerator() -> Accelerator:
     )
 
 
+def _chances(network: Network, data: Dataset, recipe: Recipe) -> NDArray[np.float64]:
+    if not recipe.hard_share:
+        return data.balanced_weights()
+    with accelerator().autocast():
+        tumor = predict(network, data)["probabilities"][:, :-1].sum(axis=1, dtype=float)
+    wrong = np.where(data.has_tumor, 1 - tumor, tumor).clip(1e-4)
+    # The root keeps a few mislabelled images from taking all the draws.
+    hard = data.balanced_weights(np.sqrt(wrong))
+    return recipe.hard_share * hard + (1 - recipe.hard_share) * data.balanced_weights()
+
+
 class _Draws(torch_data.Dataset[Example]):
     """Every example of the run, in order. Each depends only on the seed and its place."""
 
@@ -39,7 +51,7 @@ class _Draws(torch_data.Dataset[Example]):
         rng = np.random.default_rng(seed)
         if recipe.balanced:
             # Rounding the cumulative chances gives each image its fair count in every epoch.
-            edges = np.cumsum(data.balanced_weights()) * len(data)
+            edges = np.cumsum(_chances(network, data, recipe)) * len(data)
             starts = rng.random(recipe.epochs)
             epochs = [np.searchsorted(edges[:-1], np.arange(len(data)) + s) for s in starts]
         else:
@@ -93,17 +105,18 @@ def fit(network: Network, data: Dataset, recipe: Recipe, seed: int, checkpoint: 
     steps = -(-recipe.epochs * len(data) // size)
     optimizer = _optimizer(network, recipe)
     rates = [group["lr"] for group in optimizer.param_groups]
-    done = 0
-    if checkpoint.exists():
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    state = torch.load(checkpoint, "cpu", weights_only=True) if checkpoint.exists() else {}
+    done = state.get("steps", 0)
+    # The draws may depend on the weights that the run started from, so they come first.
+    draws = _Draws(network, data, recipe, seed) if done < steps else None
+    if state:
         network.load_state_dict(state["network"])
         optimizer.load_state_dict(state["optimizer"])
-        done = state["steps"]
-    if done == steps:
+    if draws is None:
         return
 
     loader = torch_data.DataLoader(
-        _Draws(network, data, recipe, seed),
+        draws,
         batch_size=size,
         sampler=range(done * size, steps * size),
         num_workers=min(8, os.cpu_count() or 1) if devices.device.type == "cuda" else 0,

@@ -30,6 +30,10 @@ class Recipe(BaseModel):
     """`turns` is flips and steps of 45 degrees; `own` is written in the network's `example`."""
     balanced: bool = False
     """Draw by `Dataset.balanced_weights`, rather than each image once an epoch."""
+    hard_share: float = 0.0
+    """Of balanced draws, the share that favours the images that the network is least sure of."""
+    drawn_lesions: float = 1.0
+    """Scales how often a network's own augmentation draws a lesion."""
 
 
 class Network(nn.Module):

@@ -126,20 +126,20 @@ class Locus(Network):
         kind = data.targets[index] if tumor and typed else _IGNORED
 
         edited, chance = None, rng.random()
-        drawn = recipe.augmentation == "own"
+        drawn = recipe.drawn_lesions
         if not tumor and chance < 0.3:
-            edited = lesions.grow(image, rng) if drawn else None
+            edited = lesions.grow(image, rng) if chance < 0.3 * drawn else None
         elif not tumor and chance < 0.42 and len(data.outlined):
             donor = int(rng.choice(data.outlined))
             edited = lesions.paste(image, (data.image(donor), data.mask(donor)), rng)
-        elif tumor and outlined and chance < 0.55:
+        elif tumor and outlined and chance < 0.3 + 0.25 * drawn:
             edited = lesions.mirror_out(image, mask)
         if edited is not None:
             (image, mask), tumor, kind = edited, not tumor, _IGNORED
         elif kind != _IGNORED and outlined and rng.random() < 0.25:
             image = lesions.resignal(image, mask, rng)
-        emptied = drawn and data.has_tumor[index] and not tumor
-        if emptied and rng.random() < 0.4 and (grown := lesions.grow(image, rng)):
+        emptied = data.has_tumor[index] and not tumor
+        if emptied and rng.random() < 0.4 * drawn and (grown := lesions.grow(image, rng)):
             (image, mask), tumor = grown, True
 
         if outlined and rng.random() < 0.06:
@@ -147,9 +147,8 @@ class Locus(Network):
         framed = augment.framing(np.stack([image, mask]), rng)
         if framed[1].sum() >= 0.5 * mask.sum():  # else the tumour has left the frame
             image, mask = framed
-        if drawn or rng.random() < 0.6:
-            image = augment.remap(image, rng) if rng.random() < 0.25 else image
-            image = augment.acquisition(image, rng)
+        image = augment.remap(image, rng) if rng.random() < 0.15 + 0.1 * drawn else image
+        image = augment.acquisition(image, rng)
         return {
             "image": image[None],
             "mask": mask[None],
@@ -206,7 +205,9 @@ ARCHITECTURES = [
         preprocessing=Preprocessing(size_px=SIZE_PX),
         recipe=_RECIPE,
         # Drawn lesions teach it to look closely, and also to suspect every grey patch of cortex.
-        settling=_RECIPE.model_copy(update={"epochs": 1, "rate": 3e-5, "augmentation": "pose"}),
+        settling=_RECIPE.model_copy(
+            update={"epochs": 4, "rate": 5e-5, "hard_share": 0.7, "drawn_lesions": 0.4}
+        ),
         pretrained=WEIGHTS,
         fetch="labelled slices, ideally with outlines (docs/model-card.md lists the public ones)",
         shares={"test": 0.15, "val": 0.15},
