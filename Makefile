@@ -29,7 +29,7 @@ install-gpu: .venv/service
 	$(INSTALL) 'onnxruntime-gpu[cuda,cudnn]'
 	touch .venv/gpu
 	BRAINSLICE_DEVICE=cuda $(BIN)/python -c 'from app.inference.catalog import load; \
-	from app.settings import Settings; print(load(Settings()).get().provider, "runs")'
+	from app.settings import Settings; print(load(Settings()).get().session.provider, "runs")'
 
 openapi: .venv/service
 	$(BIN)/python -m app.api.openapi > openapi/openapi.json

@@ -12,7 +12,8 @@ from app.imaging.model import Exam
 from app.inference.ids import new_id
 from app.inference.model import Model
 from app.inference.result import Result
-from app.inference.scoring import ScoredSeries, Stopwatch, score_exam
+from app.inference.scoring import ScoredSeries, score_exam
+from app.inference.stopwatch import Stopwatch
 from app.inference.verdict import judge_exam
 from app.inference.workers import Workers
 
@@ -57,7 +58,7 @@ def classify(
         created_at=datetime.now(UTC),
         model=model.identity,
         screen=screen.identity,
-        execution_provider=model.provider,
+        execution_provider=model.session.provider,
         software_version=__version__,
         study_uid=exam.study_uid,
         replaces=replaces,

@@ -18,12 +18,14 @@ from app.inference import catalog
 from app.inference.manifest import Manifest
 from app.inference.model import Model
 from app.inference.result import Result
+from app.inference.session import CUDA
 from app.inference.workers import Workers
 from app.settings import Settings
 
 Answer = TypeVar("Answer")
 
 _CHUNK_BYTES = 2**20
+_GPU_THREADS = 32  # each waits for one image, so this is the largest batch
 _NOT_LOGGED_WITH_A_LOAD = {"known_answer", "provenance", "reports"}
 
 
@@ -42,10 +44,11 @@ class Order:
 class Service:
     def __init__(self, settings: Settings, log: Log, only: str | None = None) -> None:
         self.log = log
-        self.workers = Workers(settings.threads)
+        self.load(settings, only)
+        on_gpu = self.catalog.screen.session.provider == CUDA
+        self.workers = Workers(settings.threads or (_GPU_THREADS if on_gpu else None))
         self.limits = Limits(settings.max_unpacked_bytes, settings.max_files, settings.max_pixels)
         self._hashers = ThreadPoolExecutor(2 * self.workers.threads + 2, "hash")
-        self.load(settings, only)
 
     def load(self, settings: Settings, only: str | None = None) -> None:
         """Swaps in the installed models, once they pass their checks and the log names them."""
@@ -121,7 +124,10 @@ def result_json(result: Result) -> bytes:
 def _describe(model: Model) -> dict[str, object]:
     """All that decides a model's answers: thresholds can change while its hash stays."""
     manifest = model.manifest.model_dump(exclude=_NOT_LOGGED_WITH_A_LOAD)
-    return {**manifest, "execution_provider": model.provider}
+    return manifest | {
+        "execution_provider": model.session.provider,
+        "derived_sha256": model.session.derived_sha256,
+    }
 
 
 def _receipt(order: Order, started: float, hashing: Future[str] | None) -> records.Receipt:

@@ -1,24 +1,12 @@
 """Each shipped network beside a float ResNet18 at 160 px, in ONNX Runtime on one thread."""
 
-import statistics
-import timeit
 from pathlib import Path
 
-import numpy as np
-
 from app.inference import catalog
-from app.inference.session import open_session
 from app.settings import Settings
 from training.architectures import standard
 from training.export import to_onnx
-
-
-def milliseconds(graph: bytes, size_px: int) -> float:
-    session = open_session(graph, "cpu")
-    image = {"image": np.random.default_rng(0).random((1, 1, size_px, size_px), np.float32)}
-    return 1000 * statistics.median(
-        timeit.repeat(lambda: session.run(None, image), number=1, repeat=60)
-    )
+from training.reproduce.costs import milliseconds
 
 
 def main(data: Path, seconds: float) -> None:

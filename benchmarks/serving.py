@@ -60,7 +60,7 @@ def networks_per_second(models: list[Model], seconds: float) -> float:
         runs = 0
         while time.perf_counter() < end:
             for model, image in zip(models, images, strict=True):
-                model.run(image)
+                model.session.run(image)
             runs += 1
         return runs
 

@@ -11,7 +11,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
-from app.inference.session import open_session
+from app.inference.session import Session
 from app.inference.workers import Workers
 from training import weights
 from training.dataset import Dataset
@@ -87,13 +87,8 @@ def export(network: Network, held_out: Dataset, compact: bool = False) -> Export
 
 
 def _run(graph: bytes, data: Dataset) -> np.ndarray:
-    session = open_session(graph, "cpu")
-
-    def answer(index: int) -> np.ndarray:
-        outputs = session.run(["probabilities"], {"image": data.image(index)[None, None]})
-        return np.array(outputs[0][0])
-
-    return np.array(Workers().map(answer, range(len(data))))
+    session = Session(graph)
+    return np.array(Workers().map(lambda i: session.run(data.image(i))[0], range(len(data))))
 
 
 def _quality(probabilities: np.ndarray, data: Dataset) -> np.ndarray:

@@ -44,4 +44,6 @@ def show_models(catalog: Catalog) -> None:
     MODELS.clear()
     for model in (*catalog.models.values(), catalog.screen):
         identity = model.identity
-        MODELS.labels(identity.name, identity.version, identity.sha256, model.provider).set(1)
+        MODELS.labels(identity.name, identity.version, identity.sha256, model.session.provider).set(
+            1
+        )

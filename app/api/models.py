@@ -25,7 +25,7 @@ class Models(BaseModel):
 async def list_models(request: Request) -> Models:
     catalog = service_of(request).catalog
     models = [
-        LoadedModel.of(model.manifest, execution_provider=model.provider)
+        LoadedModel.of(model.manifest, execution_provider=model.session.provider)
         for model in catalog.models.values()
     ]
     return Models(default=catalog.default, models=models)

@@ -108,5 +108,7 @@ def _loaded(service: Service) -> dict[str, object]:
     models = service.catalog.models
     return {
         "default_model": service.catalog.default,
-        "models": {name: f"{m.identity.version} on {m.provider}" for name, m in models.items()},
+        "models": {
+            name: f"{m.identity.version} on {m.session.provider}" for name, m in models.items()
+        },
     }

@@ -4,8 +4,8 @@ A process starts when none is idle, serves one frame at a time, and ends with it
 """
 
 import atexit
+import io
 import os
-import struct
 import subprocess
 import sys
 import threading
@@ -15,9 +15,11 @@ from pathlib import Path
 import numpy as np
 
 from app.errors import Overloaded, Unreadable
+from app.imaging.model import Pixels
 
 _COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("decoder_process.py"))]
 _MOST_PROCESSES = min(os.cpu_count() or 1, 32)
+_CORRUPT = "A file's pixels are truncated or corrupt. Export it again."
 
 
 class _Pool:
@@ -32,25 +34,18 @@ class _Pool:
         while self._idle:
             _stop(self._idle.pop())
 
-    def ask(self, request: bytes, data: bytes) -> bytes:
-        """The reply, which is empty if the codec failed or its process died."""
+    def ask(self, codec: str, data: bytes, *numbers: int) -> np.ndarray:
         with self._slots:
             process = self._take()
-            assert process.stdin
-            assert process.stdout
             try:
-                process.stdin.write(request)
-                process.stdin.write(data)
-                process.stdin.flush()
-                (size,) = struct.unpack("<Q", process.stdout.read(8))
-                reply: bytes = process.stdout.read(size)
-            except (OSError, struct.error):
-                size, reply = 0, b""
-            if size and len(reply) == size:
-                self._idle.append(process)
-                return reply
-            _stop(process)  # a codec that has failed may have damaged its memory
-            return b""
+                pixels = _exchange(process, " ".join(map(str, (codec, len(data), *numbers))), data)
+            except (OSError, ValueError):
+                _stop(process)
+                raise Unreadable(_CORRUPT) from None
+            self._idle.append(process)
+        if not pixels.size:
+            raise Unreadable(_CORRUPT)
+        return pixels
 
     def _take(self) -> subprocess.Popen[bytes]:
         with suppress(IndexError):
@@ -70,6 +65,19 @@ class _Pool:
             raise Overloaded("No decoder could be started. Try again later.") from None
 
 
+def _exchange(process: subprocess.Popen[bytes], request: str, data: bytes) -> np.ndarray:
+    """Raises OSError or ValueError if the process dies."""
+    assert process.stdin
+    assert isinstance(process.stdout, io.BufferedReader)
+    process.stdin.writelines([f"{request}\n".encode(), data])
+    process.stdin.flush()
+    kind, rows, columns = process.stdout.readline().decode().split()
+    pixels = np.empty((int(rows), int(columns)), kind)
+    if process.stdout.readinto(pixels.data) != pixels.nbytes:
+        raise OSError("the reply is cut short")
+    return pixels
+
+
 def _stop(process: subprocess.Popen[bytes]) -> None:
     with suppress(OSError), process:
         process.kill()
@@ -80,10 +88,11 @@ atexit.register(_pool.close)
 os.register_at_fork(after_in_child=_pool.forget)
 
 
-def decode(codec: str, data: bytes, shape: tuple[int, ...], itemsize: int) -> np.ndarray:
-    """The integers of one frame. `codec` is imagecodecs' name for it."""
-    request = f"{codec} {len(data)} {itemsize} {' '.join(map(str, shape))}\n".encode()
-    reply = _pool.ask(request, data)
-    if not reply:
-        raise Unreadable("A file's compressed pixels are corrupt. Export it again.")
-    return np.frombuffer(reply, f"u{itemsize}").reshape(shape)
+def frame(codec: str, data: bytes, shape: tuple[int, int], itemsize: int) -> np.ndarray:
+    """The integers of one DICOM frame. `codec` is imagecodecs' name for it."""
+    return _pool.ask(codec, data, shape[0] * shape[1], itemsize, *shape)
+
+
+def picture(data: bytes, pixel_count: int) -> Pixels:
+    """The first page of a PNG, JPEG or TIFF, in grey, upright and on black."""
+    return _pool.ask("picture", data, pixel_count).astype(np.float32, copy=False)

@@ -50,7 +50,7 @@ class Frame:
         data = b"".join(header.file.exactly(piece.start, len(piece)) for piece in self.pieces)
         if header.encapsulated:
             codec = _CODECS[header.attributes["TransferSyntaxUID"]]
-            stored = decoders.decode(codec, data, shape, itemsize)
+            stored = decoders.frame(codec, data, shape, itemsize)
         else:
             stored = np.frombuffer(data, f"{header.byte_order}u{itemsize}").reshape(shape)
         rows, columns, _ = square_pixels(attributes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -47,6 +48,13 @@ class Series:
     files: int = 1
     missing_files: bool = False
     """A file that belongs, or may belong, to this series could not be read."""
+
+    def steps_mm(self) -> list[float] | None:
+        """The distances between neighbouring slices, if the headers give them."""
+        positions = [one.position_mm for one in self.slices if one.position_mm is not None]
+        if len(positions) < len(self.slices):
+            return None
+        return [abs(after - before) for before, after in pairwise(positions)]
 
 
 @dataclass(frozen=True, slots=True)

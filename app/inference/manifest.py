@@ -50,9 +50,19 @@ class ExamThresholds(Band):
     )
 
 
+class Slab(_Part):
+    """Thin slices are averaged into slabs, which cost one run of the network each."""
+
+    thickness_mm: float = Field(ge=0, description="Each slab is thinner than this.")
+    split_from: float = Field(
+        ge=0, le=1, description="From this tumour probability, a slab's slices are scored alone."
+    )
+
+
 class Thresholds(_Part):
     image: Band
     exam: ExamThresholds | None = None
+    slab: Slab | None = None
     type_from: float = Field(
         0, ge=0, le=1, description="The share of the tumour probability that names a type."
     )

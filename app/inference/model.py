@@ -15,7 +15,7 @@ from app.imaging.preprocess import preprocess
 from app.inference import known_answer
 from app.inference.manifest import GRAPH_FILE, Manifest
 from app.inference.result import ModelIdentity
-from app.inference.session import Device, open_session
+from app.inference.session import Device, Session
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +36,7 @@ class Model:
         self.identity = ModelIdentity(
             name=manifest.name, version=manifest.version, sha256=manifest.sha256
         )
-        self._session = open_session(graph, device)
-        self.provider: str = self._session.get_providers()[0]
-        offered = {output.name for output in self._session.get_outputs()}
-        self._outputs = ["probabilities", *offered & {"heatmap"}]
+        self.session = Session(graph, device)
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest, device: Device = "cpu") -> Self:
@@ -58,21 +55,20 @@ class Model:
             and np.allclose(answers, expected, rtol=0, atol=manifest.known_answer.tolerance)
         ):
             raise ModelError(
-                f"The model in {folder} fails its known-answer test on {model.provider}: it does "
-                "not answer as it did at export. Restore its manifest, or export it again."
+                f"The model in {folder} fails its known-answer test on {model.session.provider}: "
+                "it does not answer as it did at export. Restore its manifest, or export it again."
             )
         return model
 
     def score(self, pixels: Pixels, head: Box | None = None) -> Score:
         head = head or find_head(pixels)
-        probabilities, *heatmap = self.run(preprocess(pixels, self.manifest.preprocessing, head))
+        image = preprocess(pixels, self.manifest.preprocessing, head)
+        probabilities, *heatmap = self.session.run(image)
         return Score(probabilities, heatmap[0] if heatmap else None, head, pixels.shape)
 
-    def run(self, image: Pixels) -> list[NDArray[np.float32]]:
-        """One image a call: int8 scales span a batch, so a slice's neighbours would sway it."""
-        outputs = self._session.run(self._outputs, {"image": image[None, None]})
-        # Copies, so that a long series does not pin the runtime's arena.
-        return [output[0].copy() for output in outputs]
+    def tumor_probability(self, score: Score) -> float:
+        free = self.manifest.tumor_free_class
+        return 1 - float(score.probabilities[self.manifest.classes.index(free)]) if free else 1
 
     def known_answers(self) -> NDArray[np.float64]:
         return known_answer.answers(lambda phantom: self.score(phantom).probabilities)

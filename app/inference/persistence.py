@@ -1,13 +1,11 @@
 """How well a finding holds its place from one slice to the next."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from app.imaging.model import Series
 from app.inference.model import Score
 from app.inference.scoring import ScoredSeries
 
@@ -23,17 +21,9 @@ class Persistence:
     """The slices that it had to persist through."""
 
 
-def steps_mm(series: Series) -> list[float] | None:
-    """The distances between neighbouring slices, if the headers give them."""
-    positions = [one.position_mm for one in series.slices if one.position_mm is not None]
-    if len(positions) < len(series.slices):
-        return None
-    return [abs(after - before) for before, after in pairwise(positions)]
-
-
 def persistence(scored: ScoredSeries, tumor: NDArray[np.float64], span_mm: float) -> Persistence:
     """`tumor` is each slice's probability. A run has two slices or more, and spans `span_mm`."""
-    steps = steps_mm(scored.series)
+    steps = scored.series.steps_mm()
     step_mm = max(float(np.median(steps)), 0.1) if steps else span_mm
     run = min(max(2, round(span_mm / step_mm) + 1), len(tumor))
 

@@ -1,21 +1,26 @@
 """Screens an exam's series and streams their slices through a model."""
 
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+
+import numpy as np
 
 from app.errors import NotBrainMR, Refusal, Unreadable
 from app.imaging.head import Box, contrast, find_head
 from app.imaging.model import Pixels, Series, Skipped
+from app.imaging.slabs import slabs
+from app.inference.manifest import Slab
 from app.inference.model import Model, Score
+from app.inference.stopwatch import Stopwatch
 from app.inference.workers import Workers
 
 _SCREENED_AT = (0.3, 0.4, 0.5, 0.6, 0.7)  # of the way through a series
 # A slice this faint, or this small, beside the central ones holds air, an ear or a cap of scalp.
 _AIR_CONTRAST = 0.08
 _AIR_SIZE = 0.25
+_NO_SLABS = Slab(thickness_mm=0, split_from=0)
 
 
 @dataclass(frozen=True)
@@ -26,43 +31,26 @@ class ScoredSeries:
     scores: Sequence[Score | None]
 
 
-class Stopwatch:
-    """The seconds that each stage took, summed over the threads."""
-
-    def __init__(self) -> None:
-        self._laps: list[tuple[str, float]] = []
-
-    @contextmanager
-    def __call__(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self._laps.append((stage, time.perf_counter() - start))
-
-    def totals(self) -> dict[str, float]:
-        totals: dict[str, float] = defaultdict(float)
-        for stage, seconds in self._laps:
-            totals[stage] += seconds
-        return totals
-
-
 def refuses(screen: Model, score: Score) -> bool:
     """A screen's first class is the one that it turns away."""
     thresholds = screen.manifest.thresholds
     return float(score.probabilities[0]) > (thresholds.image.positive_from if thresholds else 0.5)
 
 
-@dataclass
 class SeriesJob:
     """One series on its way through the screen and the model."""
 
-    series: Series
-    model: Model
-    watch: Stopwatch
-    refusal: Refusal | None = None
-    _scores: dict[int, Score | None] = field(default_factory=dict)
-    _unreadable: dict[int, Unreadable] = field(default_factory=dict)
-    _contrast: float = 0.0
-    _size_px: int = 0
+    def __init__(self, series: Series, model: Model, workers: Workers, watch: Stopwatch) -> None:
+        self.series, self.model, self.workers, self.watch = series, model, workers, watch
+        self.refusal: Refusal | None = None
+        self._scores: dict[int, Score | None] = {}
+        self._unreadable: dict[int, Unreadable] = {}
+        self._contrast, self._size_px = 0.0, 0
+        thresholds = model.manifest.thresholds
+        self._slab = (thresholds and thresholds.slab) or _NO_SLABS
+        self._slabs = slabs(series, self._slab.thickness_mm)
+        self._cleared: dict[range, list[int]] = {}
+        self._split: set[range] = set()
 
     def screen(self, screen: Model) -> None:
         """Judge the series by a few central slices, and score those while they are decoded."""
@@ -73,32 +61,52 @@ class SeriesJob:
         if not central:
             self.refusal = self._unreadable[0]
             return
-        with self.watch("screen"):
-            heads = {index: find_head(pixels) for index, pixels in central.items()}
-            if count > 1:
-                self._contrast = max(map(contrast, central.values()))
-                self._size_px = max(head.size_px for head in heads.values())
-            tissue = [index for index in central if not self._is_air(central[index], heads[index])]
-            scores = [screen.score(central[index], heads[index]) for index in tissue or central]
-        if sum(refuses(screen, score) for score in scores) > len(scores) / 2:
+        heads = {index: find_head(pixels) for index, pixels in central.items()}
+        if count > 1:
+            self._contrast = max(map(contrast, central.values()))
+            self._size_px = max(head.size_px for head in heads.values())
+        tissue = [i for i in central if not self._is_air(central[i], heads[i])] or list(central)
+
+        def run(stage: str, model: Model, index: int) -> Score:
+            with self.watch(stage):
+                return model.score(central[index], heads[index])
+
+        # Most series pass, so scoring does not wait for the screen. A thin one needs just one
+        # slice, so that it is never all air.
+        early = tissue if len(self._slabs) == count else tissue[:1]
+        jobs = [partial(run, "score", self.model, index) for index in early]
+        jobs += [partial(run, "screen", screen, index) for index in tissue]
+        scores: list[Score] = self.workers.share(call, jobs)
+        self._scores |= dict(zip(early, scores, strict=False))
+        if sum(refuses(screen, score) for score in scores[len(early) :]) > len(tissue) / 2:
             self.refusal = NotBrainMR(
                 "The pixels do not look like an MR image of the brain. Send brain MRI, "
                 "not CT, X-ray, another organ, a photograph or a blank image."
             )
-            return
-        with self.watch("score"):
-            self._scores |= {i: self.model.score(central[i], heads[i]) for i in tissue or central}
 
-    def remaining(self) -> list[int]:
+    def remaining(self) -> list[range]:
+        """The slabs to score next. One that was cleared is split if a finding reaches its edge."""
+        if self.refusal:
+            return []
+        for slab in [slab for slab in self._cleared if self._beside_a_finding(slab)]:
+            for index in self._cleared.pop(slab):
+                del self._scores[index]
+            self._split.add(slab)
         done = self._scores.keys() | self._unreadable.keys()
-        return [] if self.refusal else [i for i in range(len(self.series.slices)) if i not in done]
+        return [slab for slab in self._slabs if not done.issuperset(slab)]
 
-    def score(self, index: int) -> None:
-        for pixels in self._decode([index]).values():
-            with self.watch("score"):
-                head = find_head(pixels)
-                air = self._is_air(pixels, head)
-                self._scores[index] = None if air else self.model.score(pixels, head)
+    def score(self, slab: range) -> None:
+        """A slab that shows nothing answers for its slices. Otherwise each is scored alone."""
+        decoded = self._decode([index for index in slab if index not in self._scores])
+        alike = len(decoded) > 1 and len({pixels.shape for pixels in decoded.values()}) == 1
+        with self.watch("score"):
+            if alike and slab not in self._split:
+                score = self._score(np.mean(list(decoded.values()), axis=0))
+                if score and not self._is_finding(score):
+                    self._cleared[slab] = list(decoded)
+                    self._scores |= dict.fromkeys(decoded, score)
+                    return
+            self._scores |= {index: self._score(pixels) for index, pixels in decoded.items()}
 
     def scored(self) -> ScoredSeries:
         order = sorted(self._scores)
@@ -125,6 +133,18 @@ class SeriesJob:
                     self._unreadable[index] = error.with_traceback(None)
         return decoded
 
+    def _score(self, pixels: Pixels) -> Score | None:
+        head = find_head(pixels)
+        return None if self._is_air(pixels, head) else self.model.score(pixels, head)
+
+    def _is_finding(self, score: Score | None) -> bool:
+        return bool(score and self.model.tumor_probability(score) >= self._slab.split_from)
+
+    def _beside_a_finding(self, slab: range) -> bool:
+        return any(
+            self._is_finding(self._scores.get(i)) for i in range(slab.start - 1, slab.stop + 1)
+        )
+
     def _is_air(self, pixels: Pixels, head: Box) -> bool:
         return self._contrast > 0 and (
             head.size_px < _AIR_SIZE * self._size_px
@@ -136,11 +156,11 @@ def score_exam(
     series: Sequence[Series], model: Model, screen: Model, workers: Workers, watch: Stopwatch
 ) -> tuple[list[ScoredSeries], list[Skipped]]:
     """The series that show a brain, scored, and what had to be left out."""
-    jobs = [SeriesJob(one, model, watch) for one in series]
+    jobs = [SeriesJob(one, model, workers, watch) for one in series]
     workers.map(lambda job: job.screen(screen), jobs)
     if all(job.refusal for job in jobs):
         raise next(job.refusal for job in jobs if job.refusal)
-    remaining = [(job, index) for job in jobs for index in job.remaining()]
-    workers.map(lambda task: task[0].score(task[1]), remaining)
+    while remaining := [(job, slab) for job in jobs for slab in job.remaining()]:
+        workers.map(lambda task: task[0].score(task[1]), remaining)
     scored = [job.scored() for job in jobs if not job.refusal]
     return scored, [entry for job in jobs for entry in job.skipped()]

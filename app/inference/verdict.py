@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.imaging.model import Exam, Series, Skipped
 from app.inference.manifest import Manifest
-from app.inference.persistence import persistence, steps_mm
+from app.inference.persistence import persistence
 from app.inference.result import UNTYPED, Finding, Reason, SeriesResult, SliceResult, Verdict
 from app.inference.scoring import ScoredSeries
 
@@ -88,7 +88,7 @@ def judge_exam(
 
 
 def has_holes(series: Series) -> bool:
-    steps = steps_mm(series)
+    steps = series.steps_mm()
     if steps and max(steps) > min(MAX_STEP_MM, MAX_STEP_RATIO * median(steps)) + 1e-3:
         return True
     return series.missing_files
@@ -96,7 +96,7 @@ def has_holes(series: Series) -> bool:
 
 def is_short(series: Series) -> bool:
     """A stack that is not known to span the brain. A lone image makes no such claim."""
-    return len(series.slices) > 1 and sum(steps_mm(series) or ()) < MIN_COVERAGE_MM
+    return len(series.slices) > 1 and sum(series.steps_mm() or ()) < MIN_COVERAGE_MM
 
 
 def withhold(verdict: Verdict, reason: Reason) -> Verdict:

@@ -1,7 +1,7 @@
 """Shares the cores among the exams in progress."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -16,6 +16,18 @@ class Workers:
     def __init__(self, threads: int | None = None) -> None:
         self.threads: int = threads or cpu_count()  # follows affinity and container quotas
         self._pool = ThreadPoolExecutor(self.threads, "worker")
+
+    def share(self, work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """For a worker with a few items: it does them itself, but for those that idle ones take."""
+        offers = [self._pool.submit(work, item) for item in items[1:]]
+        try:
+            answers = [work(item) for item in items[:1]]
+            own = {
+                o: work(i) for o, i in zip(offers[::-1], items[::-1], strict=False) if o.cancel()
+            }
+            return answers + [own[offer] if offer in own else offer.result() for offer in offers]
+        finally:
+            wait([offer for offer in offers if not offer.cancel()])
 
     def map(self, work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         """Do the work, and wait for it.

@@ -123,7 +123,7 @@ def append_behind_a_commit(log, waiting):
         first = pool.submit(log.append, records.event("first", {}))
         held.wait(60)
         futures = [pool.submit(log.append, record) for record in waiting]
-        while len(log._group.records) < len(waiting):
+        while len(log._in_a_group._items) < len(waiting):
             release.wait(0.01)
         assert not any(future.done() for future in [first, *futures])
         release.set()

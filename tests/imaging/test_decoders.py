@@ -12,22 +12,23 @@ import pytest
 
 from app.errors import Unreadable
 from app.imaging import decoders
-from tests.imaging.reading import tissue
+from tests.imaging.reading import pixels, refusal, saved, tissue
 
 STREAM = imagecodecs.jpegls_encode(tissue())
 FAULTY_PROCESS = f"""
-import os, runpy, imagecodecs
+import os, runpy, imagecodecs, PIL.JpegImagePlugin
 def hang(data):
     while True:
         pass
 imagecodecs.abort_decode = lambda data: os.abort()
 imagecodecs.hang_decode = hang
+PIL.JpegImagePlugin.JpegImageFile.load = lambda image: os.abort()
 runpy.run_path({str(Path(decoders.__file__).with_name("decoder_process.py"))!r})["main"]()
 """
 
 
 def decode(codec="jpegls", stream=STREAM):
-    return decoders.decode(codec, stream, tissue().shape, 1)
+    return decoders.frame(codec, stream, tissue().shape, 1)
 
 
 @pytest.fixture(autouse=True)
@@ -47,9 +48,17 @@ def test_the_next_frame_decodes(monkeypatch, fault):
     np.testing.assert_array_equal(decode(), tissue())
 
 
+def test_a_picture_that_aborts_its_decoder_costs_only_itself(monkeypatch):
+    monkeypatch.setattr(decoders, "_COMMAND", [sys.executable, "-c", FAULTY_PROCESS])
+    assert refusal(saved(tissue(), "JPEG")).code == "unreadable"
+    np.testing.assert_array_equal(pixels(saved(tissue())), tissue())
+
+
 def test_one_process_serves_frame_after_frame_and_is_replaced_if_killed(pool):
     decode()
     (process,) = pool._idle
+    with pytest.raises(Unreadable):
+        decode(stream=b"not a stream")
     decode()
     assert pool._idle == [process]
     os.kill(process.pid, signal.SIGKILL)

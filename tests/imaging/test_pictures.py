@@ -1,9 +1,11 @@
+import io
 import struct
 import zlib
 
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -91,6 +93,27 @@ def test_the_pages_of_a_tiff_are_a_series(compression):
     assert_array_equal([one.decode() for one in stack.slices[::-1]], tissues(4)[::-1])
     assert_array_equal(stack.slices[0].decode(), GREY)
     assert refusal(book, files=3).code == "too_large"
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("u1", {"rowsperstrip": 7, "compression": "packbits"}),
+        ("u1", {"tile": (16, 16), "compression": "zlib"}),
+        ("u1", {"tile": (32, 32)}),
+        ("u1", {"compression": "jpeg", "compressionargs": {"level": 100}}),
+        ("u1", {"colormap": np.tile(257 * np.arange(256, dtype="u2"), (3, 1))}),
+        ("u2", {"byteorder": ">", "compression": "lzw", "predictor": True}),
+        ("u2", {"bigtiff": True, "rowsperstrip": 9}),
+        ("u2", {"imagej": True}),
+        ("f4", {}),
+    ],
+)
+def test_the_pages_of_a_tiff_from_another_writer(kind, options):
+    shown = "palette" if "colormap" in options else "minisblack"
+    pages = np.array(tissues(5), kind)
+    tifffile.imwrite(book := io.BytesIO(), pages, photometric=shown, **options)
+    assert_allclose(decoded(book.getvalue()), pages, atol=2 * ("compressionargs" in options))
 
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG"])

@@ -22,7 +22,7 @@ def edit(path, **changes):
 
 def test_the_users_models_win_on_a_shared_name(toys):
     assert (toys.default, toys.get().manifest.version) == ("locus", "0.0.1")
-    assert toys.get().provider == "CPUExecutionProvider"
+    assert toys.get().session.provider == "CPUExecutionProvider"
     with pytest.raises(UnknownModel, match="locus, mcnn2"):
         toys.get("screen")
 

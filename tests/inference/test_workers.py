@@ -51,3 +51,19 @@ def test_threads_follow_the_cores_that_the_process_may_use():
         assert Workers().threads == 1
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def test_an_idle_worker_takes_a_share():
+    workers, both = Workers(2), threading.Barrier(2, timeout=30)
+
+    def work(item):
+        both.wait()
+        return item
+
+    assert workers.map(lambda _: workers.share(work, "ab"), [0]) == [["a", "b"]]
+
+
+def test_busy_workers_do_their_own_shares():
+    workers = Workers(2)
+    answers = workers.map(lambda n: workers.share(lambda m: n * m, range(5)), range(50))
+    assert answers == [[n * m for m in range(5)] for n in range(50)]

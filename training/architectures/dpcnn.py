@@ -46,7 +46,15 @@ def dpcnn(classes: int, pretrained: bool, head: Head | None = None) -> Staged:
 _architecture = partial(
     Architecture,
     preprocessing=Preprocessing(size_px=_SIZE_PX),
-    recipe=Recipe(epochs=20, batch_size=16, rate=2e-3, optimizer="sgd", augmentation="pose"),
+    # At a constant rate the wide kernels drift faster than batch normalisation's running means.
+    recipe=Recipe(
+        epochs=20,
+        batch_size=8,
+        rate=2e-3,
+        optimizer="sgd",
+        schedule="one_cycle",
+        augmentation="pose",
+    ),
     paper="dpcnn",
     sartaj_folder="Training",
     split_by="random",

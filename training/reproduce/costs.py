@@ -8,7 +8,7 @@ import numpy as np
 
 from app.inference import catalog
 from app.inference.manifest import GRAPH_FILE
-from app.inference.session import open_session
+from app.inference.session import Session
 from training.architectures import standard
 from training.architectures.heads import HEADS
 from training.architectures.registry import find
@@ -56,11 +56,15 @@ def of_locus() -> Cost:
     return _measure(network, graph, architecture.preprocessing.size_px)
 
 
+def milliseconds(graph: bytes, size_px: int) -> float:
+    """For one image on one thread."""
+    session = Session(graph)
+    image = np.random.default_rng(0).random((size_px, size_px), np.float32)
+    return 1000 * median(timeit.repeat(lambda: session.run(image), number=1, repeat=_RUNS))
+
+
 def _measure(network: Network, graph: Path, size_px: int) -> Cost:
-    session = open_session(graph.read_bytes(), "cpu")
-    feed = {"image": np.random.default_rng(0).random((1, 1, size_px, size_px), np.float32)}
-    seconds = timeit.repeat(lambda: session.run(None, feed), number=1, repeat=_RUNS)
     return Cost(
         parameters=sum(parameter.numel() for parameter in network.parameters()),
-        latency_ms=round(1000 * median(seconds), 2),
+        latency_ms=round(milliseconds(graph.read_bytes(), size_px), 2),
     )

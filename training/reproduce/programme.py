@@ -133,7 +133,7 @@ def _noise_table(model: str, *published: float, epochs: int = 4) -> Iterator[Exp
 
 def _baselines(paper: Paper, published: dict[str, float]) -> Iterator[Experiment]:
     for model, accuracy in published.items():
-        yield Experiment(paper, model, accuracy, own=False, short_epochs=10)
+        yield Experiment(paper, model, accuracy, own=False, short_epochs=5)
 
 
 EXPERIMENTS = [
