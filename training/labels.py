@@ -1,6 +1,7 @@
 """What the labels in a data set mean."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from app.inference.manifest import Code
@@ -29,7 +30,8 @@ _TUMOR_FREE = (NO_TUMOR, "healthy", "normal")
 
 def canonical(label: str) -> str:
     """Our spelling of a label that we know, such as `Glioma_Tumour`; any other as it is."""
-    return _SPELLINGS.get(re.sub(r"[\s_-]", "", label.lower()).replace("tumour", "tumor"), label)
+    letters = re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", label).lower())
+    return _SPELLINGS.get(letters.replace("tumour", "tumor"), label)
 
 
 def tumor_free_class(labels: Collection[str], given: str | None) -> str | None:

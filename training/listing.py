@@ -63,6 +63,11 @@ def _from_folders(root: Path) -> tuple[list[Sample], list[str]]:
     return samples, sorted(labels)
 
 
+def _column(name: str) -> str:
+    """`Patient ID` must not pass for an unknown column, or a patient would cross the splits."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
     try:
         lines = table.read_text(encoding="utf-8-sig").splitlines(keepends=True)
@@ -70,7 +75,7 @@ def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
         raise DataError(f"{table} is not UTF-8 text. Save it as CSV UTF-8.") from None
     for start, line in enumerate(lines[:20]):  # spreadsheets often have a title above the header
         for delimiter in ",;\t|":
-            header = [name.strip(" \"'\n").lower() for name in line.split(delimiter)]
+            header = [_column(name) for name in line.split(delimiter)]
             if "label" not in header or not _NAMES_OF_IMAGES & set(header):
                 continue
             if twice := [name for name in header if name and header.count(name) > 1]:
@@ -78,7 +83,7 @@ def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
             reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
             for cells in reader:
                 values = [cell.strip() for cell in cells]
-                if any(values) and [value.lower() for value in values] != header:
+                if any(values) and list(map(_column, values)) != header:
                     yield start + 1 + reader.line_num, dict(zip(header, values, strict=False))
             return
     raise DataError(f"{table} needs a header row with the columns `path` and `label`.")
@@ -93,7 +98,7 @@ def _from_csv(table: Path) -> Iterator[Sample]:
         if split and split not in _SPLIT_NAMES:
             raise DataError(f"{where}: the split is {split!r}. Use train, val or test.")
         name, mask = name.replace("\\", "/"), row.get("mask", "").replace("\\", "/")
-        group = row.get("group") or row.get("patient") or row.get("patient_id", "")
+        group = row.get("group") or row.get("patient") or row.get("patientid", "")
         files: list[tuple[Path, Stack | None]] = [(table.parent / name, None)]
         if not row.get("path"):
             group = group or name
@@ -119,7 +124,7 @@ def _stack(
     if not paths:
         raise DataError(f"{where}: no file matches {pattern}.")
     try:
-        step_mm = float(row["mm_per_index"].replace(",", "."))
+        step_mm = float(row["mmperindex"].replace(",", "."))
         numbers = [int(re.findall(r"\d+", path.stem)[-1]) for path in paths]
     except (KeyError, IndexError, ValueError):
         raise DataError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import median
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ _SPAN_MM = 5.0
 _LONE_SLICE_FROM = 0.9
 
 Probabilities = NDArray[np.float64]
+_Verdict = TypeVar("_Verdict", bound=Verdict)
 
 
 def judge_series(scored: ScoredSeries, manifest: Manifest, child: bool = False) -> SeriesResult:
@@ -99,7 +101,7 @@ def is_short(series: Series) -> bool:
     return len(series.slices) > 1 and sum(series.steps_mm() or ()) < MIN_COVERAGE_MM
 
 
-def withhold(verdict: Verdict, reason: Reason) -> Verdict:
+def withhold(verdict: _Verdict, reason: Reason) -> _Verdict:
     update = {"finding": "inconclusive", "label": "inconclusive", "reason": reason}
     return verdict.model_copy(update=update)
 

@@ -11,7 +11,8 @@ from app.errors import NotBrainMR, UnsuitableSeries
 from app.imaging.model import Skipped
 from app.imaging.suitability import unsuitable
 from app.inference.manifest import Manifest
-from app.inference.result import Result, Verdict
+from app.inference.result import Result
+from app.inference.verdict import withhold
 from app.pacs import wording
 from app.pacs.key_image import key_image
 from app.pacs.orthanc import Orthanc, StoredSeries
@@ -61,8 +62,8 @@ def score(
     result.skipped += selection.left_out
     if result.finding == "negative" and wording.only_images(result):
         # In a PACS, a negative reads as "this study is clear".
-        for verdict in (result, *result.series):
-            _withhold(verdict)
+        result = withhold(result, "incomplete_series")
+        result.series = [withhold(series, "incomplete_series") for series in result.series]
     return result, model
 
 
@@ -83,11 +84,6 @@ def objects(
         "report": result_report(result, model, source, replaces=replaces, series_uid=series_uid),
         "key_image": key_image(result, model, source, picture),
     }
-
-
-def _withhold(verdict: Verdict) -> None:
-    verdict.finding, verdict.reason = "inconclusive", "incomplete_series"
-    verdict.label = "inconclusive"
 
 
 def _unsuitable(orthanc: Orthanc, series: StoredSeries) -> Skipped | None:

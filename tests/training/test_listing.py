@@ -24,6 +24,8 @@ def listed(folder, text, encoding="utf-8"):
         PLAIN.replace("path,label,group", '"Path","LABEL",patient_id'),
         PLAIN.replace("glioma", "Glioma Tumour").replace("no_tumor", "No tumor"),
         PLAIN.replace("train", "Training"),
+        PLAIN.replace("group", "Patient ID"),
+        PLAIN.replace("group", "PatientID").replace("glioma", "glioma."),
     ],
 )
 def test_a_csv_as_spreadsheets_save_it_reads_as_the_plain_one(tmp_path, text):

@@ -25,7 +25,7 @@ class Architecture:
     preprocessing: Preprocessing
     recipe: Recipe
     settling: Recipe | None = None
-    """A second, short training that follows the first."""
+    """A second, shorter training that follows the first."""
     paper: str | None = None
     pretrained: str | None = None
     """The name of the weights that it starts from."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from app.imaging.preprocess import Preprocessing
-from app.inference.manifest import Band, ExamThresholds, Thresholds
+from app.inference.manifest import Band, ExamThresholds, Slab, Thresholds
 from training import augment, calibrate, lesions
 from training.architectures.base import Architecture
 from training.architectures.trunk import WEIGHTS, WIDTH, Trunk
@@ -99,12 +99,17 @@ class Locus(Network):
     def finish(self, train: Dataset, val: Dataset) -> None:
         some = train.images[train.rows[:: -(-len(train) // 32)]]
         self.trunk.even_out(_soft_tissue_window(torch.from_numpy(some)[:, None].to(self.blur)))
+        self._calibrate(val, train.typed_sequences)
+        self._fit_gate(train)
+
+    def _calibrate(self, val: Dataset, typed_sequences: frozenset[str]) -> None:
         logits = predict(self, val, "logits")
-        typed = val.has_tumor & (val.targets >= 0) & val.on_sequences(train.typed_sequences)
+        typed = val.has_tumor & (val.targets >= 0) & val.on_sequences(typed_sequences)
         line = calibrate.platt(logits["score"].astype(float), val.has_tumor)
         kind_slope = calibrate.softmax_slope(logits["kind"][typed], val.targets[typed])
         self.calibration.copy_(torch.tensor([*line, kind_slope]))
 
+    def _fit_gate(self, train: Dataset) -> None:
         known = train.where(train.has_tumor & [bool(sample.sequence) for sample in train.samples])
         known = known.where(np.arange(len(known)) % (len(known) // 600 + 1) == 0)
         typed = known.on_sequences(train.typed_sequences)
@@ -220,6 +225,7 @@ ARCHITECTURES = [
                 lone_slice_from=0.95,
                 lone_thin_slice_from=0.985,
             ),
+            slab=Slab(thickness_mm=4.5, split_from=0.15),
             type_from=0.8,
         ),
         localises=True,

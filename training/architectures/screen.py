@@ -58,22 +58,25 @@ class Screen(Network):
         return {"image": image[None].copy(), "target": np.array(target)}
 
 
+_RECIPE = Recipe(
+    epochs=4,
+    batch_size=32,
+    rate=7e-5,
+    weight_decay=0.05,
+    schedule="one_cycle",
+    label_smoothing=0.02,
+    augmentation="own",
+    balanced=True,
+)
+
 ARCHITECTURES = [
     Architecture(
         name="screen",
         description="Tells brain MRI from CT, X-ray, other organs, photographs and noise.",
         build=Screen,
         preprocessing=_PREPROCESSING,
-        recipe=Recipe(
-            epochs=4,
-            batch_size=32,
-            rate=7e-5,
-            weight_decay=0.05,
-            schedule="one_cycle",
-            label_smoothing=0.02,
-            augmentation="own",
-            balanced=True,
-        ),
+        recipe=_RECIPE,
+        settling=_RECIPE.model_copy(update={"rate": 5e-5, "hard_share": 0.5}),
         pretrained=WEIGHTS,
         fetch="scans of brains, and other images labelled not_brain_mr (see docs/model-card.md)",
         shares={"test": 0.15, "val": 0.15},
