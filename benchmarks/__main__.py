@@ -5,7 +5,7 @@ import importlib
 import os
 from pathlib import Path
 
-PARTS = ("serving", "growth", "start", "routes", "cost", "learning")
+PARTS = ("serving", "growth", "start", "routes", "bridge", "evaluation", "cost", "learning")
 DATA = Path(os.environ.get("BRAINSLICE_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

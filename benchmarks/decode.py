@@ -17,6 +17,7 @@ from PIL import Image
 
 from app.imaging.files import File, Limits
 from app.imaging.read import read_exam
+from benchmarks.inputs import series
 
 
 def exams(data: Path) -> dict[str, list[bytes]]:
@@ -24,7 +25,7 @@ def exams(data: Path) -> dict[str, list[bytes]]:
         return [(data / f"dicom/nema_syntaxes/MR4_{syntax}.dcm").read_bytes()]
 
     healthy = data / "dicom/healthy"
-    parts = [path.read_bytes() for path in sorted(healthy.glob("philips*/*"))]
+    parts = series(data)
     archive, photograph = io.BytesIO(), io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as members:
         for number, part in enumerate(parts):

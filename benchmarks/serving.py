@@ -1,14 +1,21 @@
 """The service beside its two peers and the limit, on the same cores, networks and input."""
 
 import json
+import os
+import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 from joblib import cpu_count
 
 from app.imaging.preprocess import preprocess
 from app.inference import catalog, known_answer
+from app.inference.manifest import MANIFEST_FILE
 from app.inference.model import Model
 from app.inference.workers import Workers
 from app.settings import Settings
@@ -67,9 +74,22 @@ def networks_per_second(models: list[Model], seconds: float) -> float:
     return sum(Workers().map(count, range(CORES))) / seconds
 
 
+@contextmanager
+def slice_by_slice(model: str) -> Iterator[None]:
+    """Turns the model's slabs off, so that brainslice runs its network as often as the peers."""
+    with TemporaryDirectory() as models, mock.patch.dict(os.environ, BRAINSLICE_MODELS_DIR=models):
+        path = shutil.copytree(catalog.BUNDLED / model, Path(models, model)) / MANIFEST_FILE
+        manifest = json.loads(path.read_text())
+        if manifest["thresholds"]:
+            manifest["thresholds"]["slab"] = None
+        path.write_text(json.dumps(manifest))
+        yield
+
+
 def main(data: Path, seconds: float) -> None:
     for model in ("mcnn2", "locus"):
-        ours, scores = measure(OURS, model, data, seconds)
+        with slice_by_slice(model):
+            ours, scores = measure(OURS, model, data, seconds)
         plain, _ = measure(PLAIN, model, data, seconds)
         settings = [measure(command, model, data, seconds) for command in BEST]
         loaded = catalog.load(Settings(), only=model)
