@@ -1,6 +1,6 @@
 """What the training loop needs from a network, and the recipe that it follows."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -34,6 +34,11 @@ class Recipe(BaseModel):
     """Of balanced draws, the share that favours the images that the network is least sure of."""
     drawn_lesions: float = 1.0
     """Scales how often a network's own augmentation draws a lesion."""
+    plain_share: float = 0.0
+    """The share of draws that a network's own augmentation leaves at their own contrast."""
+
+    def but(self, **changes: object) -> Self:
+        return self.model_validate(self.model_dump() | changes)
 
 
 class Network(nn.Module):

@@ -18,7 +18,6 @@ from app.inference.manifest import (
     Manifest,
     Provenance,
     Report,
-    Split,
 )
 from app.inference.model import Model
 from app.settings import Settings
@@ -74,7 +73,7 @@ def train(run: Run) -> Manifest | None:
         architecture=architecture.name,
         recipe=architecture.recipe.model_dump()
         | {"paper": architecture.paper, "noise": run.data.noise, "shares": architecture.shares}
-        | ({"settling": architecture.settling.model_dump()} if architecture.settling else {}),
+        | {"later_stages": [recipe.model_dump() for recipe in architecture.later_stages]},
         seed=run.seed,
         initial_weights=started_from,
         split_by=split_by,
@@ -101,24 +100,14 @@ def learn(run: Run, data: Dataset) -> tuple[Network, str | None]:
         if architecture.frozen and isinstance(network, Staged):
             learner, data = network.second_stage(), network.cached_first_stage(data, cache)
     data = data.split("train")
-    digest = _digest(run, started_from, splits.fingerprint(data.samples))
-    fit(learner, data, architecture.recipe, run.seed, cache / f"{run.name}-{digest}.pt")
-    if settling := architecture.settling:
-        checkpoint = cache / f"{run.name}-{digest}-{_hash(settling)}.pt"
-        fit(learner, data, settling, run.seed + 1, checkpoint)
+    # A checkpoint is picked up only by the very same run.
+    facts: list[object] = [architecture.name, architecture.preprocessing, run.seed, started_from]
+    facts += [run.data.noise, run.data.tumor_free, splits.fingerprint(data.samples).sha256]
+    for stage, recipe in enumerate((architecture.recipe, *architecture.later_stages)):
+        facts.append(recipe)
+        digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+        fit(learner, data, recipe, run.seed + stage, cache / f"{run.name}-{digest}.pt")
     return network, started_from
-
-
-def _digest(run: Run, started_from: str | None, train: Split) -> str:
-    """A checkpoint is picked up only by the very same run."""
-    architecture = run.architecture
-    facts = (architecture.name, architecture.recipe, architecture.preprocessing, run.seed)
-    more = (run.data.noise, run.data.tumor_free, started_from, train.sha256)
-    return _hash(facts + more)
-
-
-def _hash(facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _manifest(run: Run, data: Dataset, exported: Exported, origin: Provenance) -> Manifest:

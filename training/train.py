@@ -14,7 +14,6 @@ from training.architectures.registry import NAMES, find
 from training.errors import DataError
 from training.initial import DEFAULT_OUT, Initial
 from training.listing import list_samples
-from training.network import Recipe
 from training.prepare import DataChoice, readable
 from training.run import Run, train
 from training.splits import SplitBy
@@ -82,16 +81,14 @@ def main(
 
 
 def _adjusted(architecture: Architecture, epochs: int | None, fine_tuning: bool) -> Architecture:
-    """A settling stage keeps its length and rate relative to the first."""
+    """Later stages keep their length and rate relative to the first."""
     length = epochs / architecture.recipe.epochs if epochs else 1
     rate = _FINE_TUNING_RATE if fine_tuning else 1
-
-    def scaled(recipe: Recipe) -> Recipe:
-        changes = {"epochs": max(1, round(length * recipe.epochs)), "rate": rate * recipe.rate}
-        return recipe.model_copy(update=changes)
-
-    settling = architecture.settling and scaled(architecture.settling)
-    return replace(architecture, recipe=scaled(architecture.recipe), settling=settling)
+    first, *later = (
+        recipe.but(epochs=round(length * recipe.epochs), rate=rate * recipe.rate)
+        for recipe in (architecture.recipe, *architecture.later_stages)
+    )
+    return replace(architecture, recipe=first, later_stages=tuple(r for r in later if r.epochs))
 
 
 if __name__ == "__main__":

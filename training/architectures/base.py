@@ -24,8 +24,8 @@ class Architecture:
     """From the number of classes, and whether to load the pretrained weights."""
     preprocessing: Preprocessing
     recipe: Recipe
-    settling: Recipe | None = None
-    """A second, shorter training that follows the first."""
+    later_stages: tuple[Recipe, ...] = ()
+    """Shorter trainings that follow the first, in turn."""
     paper: str | None = None
     pretrained: str | None = None
     """The name of the weights that it starts from."""

@@ -152,8 +152,9 @@ class Locus(Network):
         framed = augment.framing(np.stack([image, mask]), rng)
         if framed[1].sum() >= 0.5 * mask.sum():  # else the tumour has left the frame
             image, mask = framed
-        image = augment.remap(image, rng) if rng.random() < 0.15 + 0.1 * drawn else image
-        image = augment.acquisition(image, rng)
+        if not recipe.plain_share or rng.random() >= recipe.plain_share:
+            image = augment.remap(image, rng) if rng.random() < 0.15 + 0.1 * drawn else image
+            image = augment.acquisition(image, rng)
         return {
             "image": image[None],
             "mask": mask[None],
@@ -209,9 +210,11 @@ ARCHITECTURES = [
         build=Locus,
         preprocessing=Preprocessing(size_px=SIZE_PX),
         recipe=_RECIPE,
-        # Drawn lesions teach it to look closely, and also to suspect every grey patch of cortex.
-        settling=_RECIPE.model_copy(
-            update={"epochs": 4, "rate": 5e-5, "hard_share": 0.7, "drawn_lesions": 0.4}
+        # Drawn lesions and hard images teach it to look closely, and also to suspect every grey
+        # patch of cortex, so it ends on images that are nearer to real ones.
+        later_stages=(
+            _RECIPE.but(epochs=4, rate=5e-5, drawn_lesions=0.4, hard_share=0.7),
+            _RECIPE.but(epochs=1, rate=2.5e-5, drawn_lesions=0.2, plain_share=0.5),
         ),
         pretrained=WEIGHTS,
         fetch="labelled slices, ideally with outlines (docs/model-card.md lists the public ones)",

@@ -12,7 +12,7 @@ ARCHITECTURES = [
         description=f"{name} on denoised slices, a baseline of Yazdan et al. (2022).",
         build=build,
         preprocessing=Preprocessing(size_px=size_px, denoise=True),
-        recipe=standard.SCRATCH.model_copy(update={"epochs": 6, "rate": rate}),
+        recipe=standard.SCRATCH.but(epochs=6, rate=rate),
         scratch_recipe=standard.SCRATCH,
         pretrained=standard.WEIGHTS[name],
         paper="mcnn",

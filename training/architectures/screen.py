@@ -76,7 +76,7 @@ ARCHITECTURES = [
         build=Screen,
         preprocessing=_PREPROCESSING,
         recipe=_RECIPE,
-        settling=_RECIPE.model_copy(update={"rate": 5e-5, "hard_share": 0.5}),
+        later_stages=(_RECIPE.but(rate=5e-5, hard_share=0.5),),
         pretrained=WEIGHTS,
         fetch="scans of brains, and other images labelled not_brain_mr (see docs/model-card.md)",
         shares={"test": 0.15, "val": 0.15},

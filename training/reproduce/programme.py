@@ -67,8 +67,7 @@ class Experiment:
         found = found.from_scratch() if from_scratch else found
         if self.short_epochs and not full:
             epochs = min(self.short_epochs, found.recipe.epochs)
-            changes = {"epochs": epochs, **self.short_changes}
-            found = replace(found, recipe=found.recipe.model_copy(update=changes))
+            found = replace(found, recipe=found.recipe.but(epochs=epochs, **self.short_changes))
         return found
 
     def _registered(self) -> Architecture:
