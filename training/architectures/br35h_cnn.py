@@ -34,7 +34,10 @@ ARCHITECTURES = [
         description="A small CNN that says tumour or not, after Naseer et al. (2021).",
         build=BR35HCNN,
         preprocessing=Preprocessing(size_px=_SIZE_PX),
-        recipe=Recipe(epochs=65, batch_size=32, rate=1e-3, augmentation="turns"),
+        # Without a warm-up, the first steps can silence all twelve dense units for good.
+        recipe=Recipe(
+            epochs=65, batch_size=32, rate=1e-3, schedule="one_cycle", augmentation="turns"
+        ),
         paper="br35h_cnn",
         fetch="the folders yes/ and no/ of Ahmed Hamada's Br35H data set",
     )
