@@ -81,7 +81,7 @@ ARCHITECTURES = [
         fetch="scans of brains, and other images labelled not_brain_mr (see docs/model-card.md)",
         shares={"test": 0.15, "val": 0.15},
         role="screen",
-        thresholds=Thresholds(image=Band(negative_below=0.3, positive_from=0.3)),
+        thresholds=Thresholds(image=Band(negative_below=0.4, positive_from=0.4)),
         compact=True,
     )
 ]
