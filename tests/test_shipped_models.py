@@ -118,7 +118,7 @@ def test_scanner_files_that_show_no_brain_are_refused(classify, data):
         pytest.param(rician(np.zeros((512, 512), np.float32), 30, RNG), id="air"),
         *(
             pytest.param(getattr(skimage.data, name)(), id=name)
-            for name in ("astronaut", "camera", "chelsea", "coffee", "coins", "page")
+            for name in ("astronaut", "camera", "chelsea", "coffee", "coins", "moon", "page")
         ),
     ],
 )

@@ -1,14 +1,15 @@
+import numpy as np
 import pytest
 import torch
 
-from training import loop
+from training import loop, train
 from training.architectures.registry import find
 from training.errors import ExportError
 from training.export import export
 from training.prepare import DataChoice, prepare
 
 MCNN = find("mcnn1")
-RECIPE = MCNN.recipe.model_copy(update={"epochs": 1, "batch_size": 8})
+RECIPE = MCNN.recipe.but(epochs=1, batch_size=8)
 
 
 @pytest.fixture
@@ -21,8 +22,9 @@ def network():
     return MCNN.build(2, False)
 
 
-def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, monkeypatch):
-    loop.fit(whole := network(), scans, RECIPE, 0, tmp_path / "whole.pt")
+@pytest.mark.parametrize("recipe", [RECIPE, RECIPE.but(balanced=True, hard_share=1)])
+def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, monkeypatch, recipe):
+    loop.fit(whole := network(), scans, recipe, 0, tmp_path / "whole.pt")
 
     def counting(network, die_at=None):
         steps, loss = [], network.loss
@@ -39,13 +41,31 @@ def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, monkeypa
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     counting(killed := network(), die_at=4)
     with pytest.raises(KeyboardInterrupt):
-        loop.fit(killed, scans, RECIPE, 0, tmp_path / "killed.pt")
+        loop.fit(killed, scans, recipe, 0, tmp_path / "killed.pt")
     steps = counting(resumed := network())
-    loop.fit(resumed, scans, RECIPE, 0, tmp_path / "killed.pt")
+    loop.fit(resumed, scans, recipe, 0, tmp_path / "killed.pt")
 
     assert len(steps) == 2
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
     assert not torch.equal(whole.dense.weight, network().dense.weight)
+
+
+def test_hard_images_are_drawn_more_often(scans, monkeypatch):
+    tumor = np.where(scans.has_tumor, 0.99, 0.01)
+    tumor[0] = 1 - tumor[0]
+    answers = {"probabilities": np.stack([tumor, 1 - tumor], axis=1)}
+    monkeypatch.setattr(loop, "predict", lambda *_: answers)
+    recipe = RECIPE.but(epochs=10, balanced=True, hard_share=0.7)
+    order = loop._Draws(network(), scans, recipe, 0).order
+    counts = np.bincount(order)
+    assert counts[0] > 4 * counts[1:].max() > 0
+    assert scans.has_tumor[order].mean() == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(("epochs", "stages"), [(None, [8, 4, 1]), (6, [6, 3, 1]), (1, [1, 1])])
+def test_later_stages_follow_the_number_of_epochs(epochs, stages):
+    locus = train._adjusted(find("locus"), epochs, fine_tuning=False)
+    assert [recipe.epochs for recipe in (locus.recipe, *locus.later_stages)] == stages
 
 
 def test_export_fails_when_onnx_and_torch_disagree(scans):

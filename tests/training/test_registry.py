@@ -106,7 +106,7 @@ def test_it_learns_exports_and_is_served(name, toy_models, tmp_path):
         tumor_free_class=known.tumor_free,
     )
     model = Model.load(folder, catalog.read_manifest(folder))
-    served = np.array([model.run(held_out.image(i))[0] for i in range(len(held_out))])
+    served = np.array([model.session.run(held_out.image(i))[0] for i in range(len(held_out))])
     error = np.abs(served - expected).max()
     assert error < 1e-3
     # Untrained networks answer much alike, so the error must also be small beside that spread.
