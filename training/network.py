@@ -32,10 +32,10 @@ class Recipe(BaseModel):
     """Draw by `Dataset.balanced_weights`, rather than each image once an epoch."""
     hard_share: float = 0.0
     """Of balanced draws, the share that favours the images that the network is least sure of."""
-    drawn_lesions: float = 1.0
-    """Scales how often a network's own augmentation draws a lesion."""
-    plain_share: float = 0.0
-    """The share of draws that a network's own augmentation leaves at their own contrast."""
+    drawn_lesions: bool = True
+    """Whether locus draws lesions, and changes every image's contrast and noise."""
+    neck_share: float = 0.0
+    """The share of locus's examples that get a drawn neck."""
 
     def but(self, **changes: object) -> Self:
         return self.model_validate(self.model_dump() | changes)

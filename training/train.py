@@ -81,14 +81,12 @@ def main(
 
 
 def _adjusted(architecture: Architecture, epochs: int | None, fine_tuning: bool) -> Architecture:
-    """Later stages keep their length and rate relative to the first. The last is never dropped."""
+    """Later stages keep their length and rate relative to the first."""
     length = epochs / architecture.recipe.epochs if epochs else 1
     rate = _FINE_TUNING_RATE if fine_tuning else 1
-    stages = (architecture.recipe, *architecture.later_stages)
     first, *later = (
-        recipe.but(epochs=count, rate=rate * recipe.rate)
-        for recipe in stages
-        if (count := max(round(length * recipe.epochs), int(recipe is stages[-1])))
+        recipe.but(epochs=max(1, round(length * recipe.epochs)), rate=rate * recipe.rate)
+        for recipe in (architecture.recipe, *architecture.later_stages)
     )
     return replace(architecture, recipe=first, later_stages=tuple(later))
 

@@ -62,7 +62,7 @@ def test_hard_images_are_drawn_more_often(scans, monkeypatch):
     assert scans.has_tumor[order].mean() == pytest.approx(0.5, abs=0.03)
 
 
-@pytest.mark.parametrize(("epochs", "stages"), [(None, [8, 4, 1]), (6, [6, 3, 1]), (1, [1, 1])])
+@pytest.mark.parametrize(("epochs", "stages"), [(None, [8, 1]), (24, [24, 3]), (1, [1, 1])])
 def test_later_stages_follow_the_number_of_epochs(epochs, stages):
     locus = train._adjusted(find("locus"), epochs, fine_tuning=False)
     assert [recipe.epochs for recipe in (locus.recipe, *locus.later_stages)] == stages

@@ -13,6 +13,7 @@ from training import augment, calibrate, lesions
 from training.architectures.base import Architecture
 from training.architectures.trunk import WEIGHTS, WIDTH, Trunk
 from training.dataset import Dataset
+from training.neck import on_a_neck
 from training.network import Batch, Example, Network, Recipe, predict
 
 SIZE_PX = 196
@@ -133,27 +134,29 @@ class Locus(Network):
         edited, chance = None, rng.random()
         drawn = recipe.drawn_lesions
         if not tumor and chance < 0.3:
-            edited = lesions.grow(image, rng) if chance < 0.3 * drawn else None
+            edited = lesions.grow(image, rng) if drawn else None
         elif not tumor and chance < 0.42 and len(data.outlined):
             donor = int(rng.choice(data.outlined))
             edited = lesions.paste(image, (data.image(donor), data.mask(donor)), rng)
-        elif tumor and outlined and chance < 0.3 + 0.25 * drawn:
+        elif tumor and outlined and chance < 0.55:
             edited = lesions.mirror_out(image, mask)
         if edited is not None:
             (image, mask), tumor, kind = edited, not tumor, _IGNORED
         elif kind != _IGNORED and outlined and rng.random() < 0.25:
             image = lesions.resignal(image, mask, rng)
-        emptied = data.has_tumor[index] and not tumor
-        if emptied and rng.random() < 0.4 * drawn and (grown := lesions.grow(image, rng)):
+        emptied = drawn and data.has_tumor[index] and not tumor
+        if emptied and rng.random() < 0.4 and (grown := lesions.grow(image, rng)):
             (image, mask), tumor = grown, True
 
         if outlined and rng.random() < 0.06:
             image = lesions.strip_skull(image, mask)
+        elif recipe.neck_share and rng.random() < recipe.neck_share:
+            image, mask = on_a_neck(image, mask, rng)
         framed = augment.framing(np.stack([image, mask]), rng)
         if framed[1].sum() >= 0.5 * mask.sum():  # else the tumour has left the frame
             image, mask = framed
-        if not recipe.plain_share or rng.random() >= recipe.plain_share:
-            image = augment.remap(image, rng) if rng.random() < 0.15 + 0.1 * drawn else image
+        if drawn or rng.random() < 0.6:
+            image = augment.remap(image, rng) if rng.random() < 0.25 else image
             image = augment.acquisition(image, rng)
         return {
             "image": image[None],
@@ -210,12 +213,8 @@ ARCHITECTURES = [
         build=Locus,
         preprocessing=Preprocessing(size_px=SIZE_PX),
         recipe=_RECIPE,
-        # Drawn lesions and hard images teach it to look closely, and also to suspect every grey
-        # patch of cortex, so it ends on images that are nearer to real ones.
-        later_stages=(
-            _RECIPE.but(epochs=4, rate=5e-5, drawn_lesions=0.4, hard_share=0.7),
-            _RECIPE.but(epochs=1, rate=2.5e-5, drawn_lesions=0.2, plain_share=0.5),
-        ),
+        # Drawn lesions teach it to look closely, and also to suspect every grey patch of cortex.
+        later_stages=(_RECIPE.but(epochs=1, rate=3e-5, drawn_lesions=False, neck_share=0.15),),
         pretrained=WEIGHTS,
         fetch="labelled slices, ideally with outlines (docs/model-card.md lists the public ones)",
         shares={"test": 0.15, "val": 0.15},
