@@ -34,8 +34,6 @@ class Recipe(BaseModel):
     """Of balanced draws, the share that favours the images that the network is least sure of."""
     drawn_lesions: bool = True
     """Whether locus draws lesions, and changes every image's contrast and noise."""
-    neck_share: float = 0.0
-    """The share of locus's examples that get a drawn neck."""
 
     def but(self, **changes: object) -> Self:
         return self.model_validate(self.model_dump() | changes)

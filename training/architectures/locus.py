@@ -13,7 +13,6 @@ from training import augment, calibrate, lesions
 from training.architectures.base import Architecture
 from training.architectures.trunk import WEIGHTS, WIDTH, Trunk
 from training.dataset import Dataset
-from training.neck import on_a_neck
 from training.network import Batch, Example, Network, Recipe, predict
 
 SIZE_PX = 196
@@ -150,8 +149,6 @@ class Locus(Network):
 
         if outlined and rng.random() < 0.06:
             image = lesions.strip_skull(image, mask)
-        elif recipe.neck_share and rng.random() < recipe.neck_share:
-            image, mask = on_a_neck(image, mask, rng)
         framed = augment.framing(np.stack([image, mask]), rng)
         if framed[1].sum() >= 0.5 * mask.sum():  # else the tumour has left the frame
             image, mask = framed
@@ -214,7 +211,7 @@ ARCHITECTURES = [
         preprocessing=Preprocessing(size_px=SIZE_PX),
         recipe=_RECIPE,
         # Drawn lesions teach it to look closely, and also to suspect every grey patch of cortex.
-        later_stages=(_RECIPE.but(epochs=1, rate=3e-5, drawn_lesions=False, neck_share=0.15),),
+        later_stages=(_RECIPE.but(epochs=1, rate=3e-5, drawn_lesions=False),),
         pretrained=WEIGHTS,
         fetch="labelled slices, ideally with outlines (docs/model-card.md lists the public ones)",
         shares={"test": 0.15, "val": 0.15},
