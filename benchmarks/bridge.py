@@ -44,4 +44,5 @@ def main(data: Path, seconds: float) -> None:
             if not pacs.received(images):
                 raise RuntimeError("No report reached the PACS.")
             [direct] = send(service.port, [inputs.form(parts, accept="application/zip")], 1)
-            print(f"{name}: {took:.2f} s by the bridge; {direct.seconds:.2f} s posted directly")
+            if name != "warm-up":
+                print(f"{name}: {took:.2f} s by the bridge; {direct.seconds:.2f} s posted directly")

@@ -16,13 +16,13 @@ from app.inference.model import Model
 from app.settings import Settings
 from training import cases, metrics, plots, splits
 from training.errors import DataError
-from training.initial import DEFAULT_OUT, locate
 from training.labels import BRAIN, FOREIGN, tumor_free_class
 from training.listing import list_samples
 from training.observe import Observation, Observer
-from training.prepare import readable
 from training.samples import Sample
+from training.survey import readable
 from training.terminal import run_command, show
+from training.trained import DEFAULT_OUT, locate
 
 _MISTAKES_SHOWN = 24
 

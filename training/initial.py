@@ -4,15 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.errors import ModelError
-from app.inference import catalog
-from app.inference.manifest import GRAPH_FILE, MANIFEST_FILE, Manifest
+from app.inference.manifest import GRAPH_FILE, Manifest
 from app.inference.model import Model
-from app.settings import Settings
 from training import weights
 from training.architectures.base import Architecture
 from training.network import Network
-
-DEFAULT_OUT = Path("runs")
+from training.trained import locate
 
 
 @dataclass(frozen=True)
@@ -20,17 +17,6 @@ class Initial:
     model: str | None = None
     """A trained model to fine-tune, by name or folder."""
     from_scratch: bool = False
-
-
-def locate(model: str) -> tuple[Path, Manifest]:
-    """A model's folder, or the name of one that is installed or was trained into `runs/`."""
-    found = catalog.discover(Settings().models_dir)
-    if model in found:
-        return found[model]
-    for folder in (Path(model), DEFAULT_OUT / model):
-        if (folder / MANIFEST_FILE).is_file():
-            return folder, catalog.read_manifest(folder)
-    raise ModelError(f"There is no model {model}. Give its folder, or one of: {', '.join(found)}.")
 
 
 def initial_network(

@@ -1,6 +1,5 @@
 """From `--data` to a checked, split and preprocessed data set."""
 
-import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,8 @@ from training.errors import DataError
 from training.labels import BRAIN, FOREIGN, class_order, tumor_free_class
 from training.listing import list_samples
 from training.samples import SPLITS, Sample
-from training.survey import survey
+from training.survey import readable
+from training.terminal import note
 
 LEFT_OUT = "left_out"
 
@@ -30,21 +30,6 @@ class DataChoice:
     leave_out: Collection[str] = ()
     """Sources whose `train` and `val` rows become the split `left_out`."""
     noise: float = 0.0
-
-
-def note(title: str, lines: Sequence[str] = (), most: int = 20) -> None:
-    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
-    print(title, *lines[:most], *more, sep="\n  ", file=sys.stderr)
-
-
-def readable(listed: Sequence[Sample]) -> list[Sample]:
-    """A sample for each slice that can be read. The other files are reported."""
-    samples, problems = survey(listed)
-    if problems:
-        note(f"Unreadable, so left out ({len(problems)}):", problems)
-    if not samples:
-        raise DataError("None of the listed files is a readable scan.")
-    return samples
 
 
 def prepare(

@@ -9,7 +9,9 @@ from tqdm import tqdm
 from app.errors import Refusal
 from app.imaging.files import File, Limits
 from app.imaging.read import read_exam
+from training.errors import DataError
 from training.samples import Sample
+from training.terminal import note
 
 
 def survey(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
@@ -21,6 +23,16 @@ def survey(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
         except (Refusal, OSError) as error:
             problems.append(problem(sample, error))
     return found, problems
+
+
+def readable(listed: Sequence[Sample]) -> list[Sample]:
+    """A sample for each slice that can be read. The other files are reported."""
+    samples, problems = survey(listed)
+    if problems:
+        note(f"Unreadable, so left out ({len(problems)}):", problems)
+    if not samples:
+        raise DataError("None of the listed files is a readable scan.")
+    return samples
 
 
 def problem(sample: Sample, cause: Exception | str) -> str:

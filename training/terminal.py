@@ -1,7 +1,7 @@
-"""What the training commands share: running without tracebacks, and printing figures."""
+"""What the training commands share: running without tracebacks, and printing."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -16,6 +16,11 @@ def run_command(command: Callable[..., None]) -> None:
         app()
     except (BrainsliceError, OSError) as error:
         sys.exit(f"Error: {error}")
+
+
+def note(title: str, lines: Sequence[str] = (), most: int = 20) -> None:
+    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
+    print(title, *lines[:most], *more, sep="\n  ", file=sys.stderr)
 
 
 def show(reports: dict[str, Report]) -> None:

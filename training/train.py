@@ -12,12 +12,14 @@ from training import download, splits
 from training.architectures.base import Architecture
 from training.architectures.registry import NAMES, find
 from training.errors import DataError
-from training.initial import DEFAULT_OUT, Initial
+from training.initial import Initial
 from training.listing import list_samples
-from training.prepare import DataChoice, readable
+from training.prepare import DataChoice
 from training.run import Run, train
 from training.splits import SplitBy
+from training.survey import readable
 from training.terminal import run_command, show
+from training.trained import DEFAULT_OUT
 
 _FINE_TUNING_RATE = 0.3  # of the recipe's, so that a few new scans don't erase the old ones
 

@@ -9,15 +9,14 @@ from typer import Option
 
 from app.errors import ModelError
 from training.errors import DataError
-from training.initial import DEFAULT_OUT
-from training.prepare import note
 from training.reproduce import corpora, costs, page
 from training.reproduce.corpora import Protocol
 from training.reproduce.programme import EXPERIMENTS, ROWS
 from training.reproduce.results import Results
 from training.reproduce.trial import Job
 from training.run import CACHE
-from training.terminal import run_command
+from training.terminal import note, run_command
+from training.trained import DEFAULT_OUT
 
 
 def main(
