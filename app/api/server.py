@@ -10,7 +10,6 @@ import socket
 import ssl
 import sys
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
 
 import uvicorn
 import uvloop
@@ -38,7 +37,6 @@ def serve(settings: Settings, log: Log, host: str, port: int) -> None:
             f"Listening on {host or 'every address'} needs an API key, and none exists. "
             "Make one with `brainslice keys add NAME`, or leave out --host."
         )
-    _take_turns()
     service = Service(settings, log)
     metrics.show_models(service.catalog)
     config = _configure(settings, service, access)
@@ -55,12 +53,6 @@ def serve(settings: Settings, log: Log, host: str, port: int) -> None:
     gc.freeze()  # or each full collection walks the libraries' objects, and stalls requests
     with _listen(host, port) as listener, ThreadPoolExecutor(1, "reload") as reloads:
         uvloop.run(run(listener, reloads))
-
-
-def _take_turns() -> None:
-    """On Linux, a thread that wakes would push aside the one that holds the GIL, and then wait."""
-    with suppress(AttributeError, OSError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # later threads inherit it
 
 
 def _configure(settings: Settings, service: Service, access: Access) -> uvicorn.Config:

@@ -49,8 +49,7 @@ class SeriesJob:
         thresholds = model.manifest.thresholds
         self._slab = (thresholds and thresholds.slab) or _NO_SLABS
         self._slabs = slabs(series, self._slab.thickness_mm)
-        self._cleared: dict[range, list[int]] = {}
-        self._split: set[range] = set()
+        self._cleared: set[tuple[int, ...]] = set()
 
     def screen(self, screen: Model) -> None:
         """Judge the series by a few central slices, and score those while they are decoded."""
@@ -84,29 +83,31 @@ class SeriesJob:
                 "not CT, X-ray, another organ, a photograph or a blank image."
             )
 
-    def remaining(self) -> list[range]:
-        """The slabs to score next. One that was cleared is split if a finding reaches its edge."""
+    def remaining(self) -> list[list[int]]:
+        """The next round's slices, in lists that each cost one run of the network."""
         if self.refusal:
             return []
         for slab in [slab for slab in self._cleared if self._beside_a_finding(slab)]:
-            for index in self._cleared.pop(slab):
+            for index in slab:
                 del self._scores[index]
-            self._split.add(slab)
+            self._cleared.remove(slab)
         done = self._scores.keys() | self._unreadable.keys()
-        return [slab for slab in self._slabs if not done.issuperset(slab)]
+        tasks = [[index for index in slab if index not in done] for slab in self._slabs]
+        # A slab is tried once. Slices that it does not clear come back alone.
+        self._slabs = slabs(self.series, 0)
+        return [task for task in tasks if task]
 
-    def score(self, slab: range) -> None:
-        """A slab that shows nothing answers for its slices. Otherwise each is scored alone."""
-        decoded = self._decode([index for index in slab if index not in self._scores])
-        alike = len(decoded) > 1 and len({pixels.shape for pixels in decoded.values()}) == 1
+    def score(self, indices: list[int]) -> None:
+        """One slice, or a slab, which answers for its slices only if it shows nothing."""
+        decoded = self._decode(indices)
         with self.watch("score"):
-            if alike and slab not in self._split:
+            if len(decoded) == 1:
+                self._scores |= {index: self._score(pixels) for index, pixels in decoded.items()}
+            elif len({pixels.shape for pixels in decoded.values()}) == 1:
                 score = self._score(np.mean(list(decoded.values()), axis=0))
                 if score and not self._is_finding(score):
-                    self._cleared[slab] = list(decoded)
+                    self._cleared.add(tuple(decoded))
                     self._scores |= dict.fromkeys(decoded, score)
-                    return
-            self._scores |= {index: self._score(pixels) for index, pixels in decoded.items()}
 
     def scored(self) -> ScoredSeries:
         order = sorted(self._scores)
@@ -140,10 +141,9 @@ class SeriesJob:
     def _is_finding(self, score: Score | None) -> bool:
         return bool(score and self.model.tumor_probability(score) >= self._slab.split_from)
 
-    def _beside_a_finding(self, slab: range) -> bool:
-        return any(
-            self._is_finding(self._scores.get(i)) for i in range(slab.start - 1, slab.stop + 1)
-        )
+    def _beside_a_finding(self, slab: tuple[int, ...]) -> bool:
+        around = range(slab[0] - 1, slab[-1] + 2)
+        return any(self._is_finding(self._scores.get(index)) for index in around)
 
     def _is_air(self, pixels: Pixels, head: Box) -> bool:
         return self._contrast > 0 and (
