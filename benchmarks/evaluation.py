@@ -15,10 +15,11 @@ from benchmarks.serving import networks_per_second
 def main(data: Path, seconds: float) -> None:
     loaded = catalog.load(Settings())
     limit = networks_per_second([loaded.get(), loaded.screen], seconds / 2)
+    table = data / "slices.csv"
     for source in ("--source abide", ""):
         with TemporaryDirectory() as out:
-            options = f"--model locus --split val {source} --out {out} --data".split()
-            command = [sys.executable, "-m", "training.evaluate", *options, data / "slices.csv"]
+            options = f"--model locus --split val {source} --out {out}".split()
+            command = [sys.executable, "-m", "training.evaluate", *options, f"--data={table}"]
             started = time.perf_counter()
             subprocess.run(command, check=True, capture_output=True)
             took = time.perf_counter() - started
