@@ -43,7 +43,5 @@ def count_result(result: Result, seconds: Mapping[str, float]) -> None:
 def show_models(catalog: Catalog) -> None:
     MODELS.clear()
     for model in (*catalog.models.values(), catalog.screen):
-        identity = model.identity
-        MODELS.labels(identity.name, identity.version, identity.sha256, model.session.provider).set(
-            1
-        )
+        identity, provider = model.identity, model.session.provider
+        MODELS.labels(identity.name, identity.version, identity.sha256, provider).set(1)

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from operator import call
 
 import numpy as np
 
@@ -66,16 +64,17 @@ class SeriesJob:
             self._size_px = max(head.size_px for head in heads.values())
         tissue = [i for i in central if not self._is_air(central[i], heads[i])] or list(central)
 
-        def run(stage: str, model: Model, index: int) -> Score:
+        def run(job: tuple[str, Model, int]) -> Score:
+            stage, model, index = job
             with self.watch(stage):
                 return model.score(central[index], heads[index])
 
         # Most series pass, so scoring does not wait for the screen. A thin one needs just one
         # slice, so that it is never all air.
         early = tissue if len(self._slabs) == count else tissue[:1]
-        jobs = [partial(run, "score", self.model, index) for index in early]
-        jobs += [partial(run, "screen", screen, index) for index in tissue]
-        scores: list[Score] = self.workers.share(call, jobs)
+        jobs = [("score", self.model, index) for index in early]
+        jobs += [("screen", screen, index) for index in tissue]
+        scores = self.workers.share(run, jobs)
         self._scores |= dict(zip(early, scores, strict=False))
         if sum(refuses(screen, score) for score in scores[len(early) :]) > len(tissue) / 2:
             self.refusal = NotBrainMR(
@@ -92,10 +91,11 @@ class SeriesJob:
                 del self._scores[index]
             self._cleared.remove(slab)
         done = self._scores.keys() | self._unreadable.keys()
-        tasks = [[index for index in slab if index not in done] for slab in self._slabs]
         # A slab is tried once. Slices that it does not clear come back alone.
-        self._slabs = slabs(self.series, 0)
-        return [task for task in tasks if task]
+        untried, self._slabs = self._slabs, []
+        tasks = [[index for index in slab if index not in done] for slab in untried]
+        alone = ([index] for index in range(len(self.series.slices)) if index not in done)
+        return [task for task in tasks if task] or list(alone)
 
     def score(self, indices: list[int]) -> None:
         """One slice, or a slab, which answers for its slices only if it shows nothing."""

@@ -56,15 +56,15 @@ def of_locus() -> Cost:
     return _measure(network, graph, architecture.preprocessing.size_px)
 
 
-def milliseconds(graph: bytes, size_px: int) -> float:
+def milliseconds(graph: bytes, size_px: int, runs: int) -> float:
     """For one image on one thread."""
     session = Session(graph)
     image = np.random.default_rng(0).random((size_px, size_px), np.float32)
-    return 1000 * median(timeit.repeat(lambda: session.run(image), number=1, repeat=_RUNS))
+    return 1000 * median(timeit.repeat(lambda: session.run(image), number=1, repeat=runs))
 
 
 def _measure(network: Network, graph: Path, size_px: int) -> Cost:
     return Cost(
         parameters=sum(parameter.numel() for parameter in network.parameters()),
-        latency_ms=round(milliseconds(graph.read_bytes(), size_px), 2),
+        latency_ms=round(milliseconds(graph.read_bytes(), size_px, _RUNS), 2),
     )
