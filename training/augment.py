@@ -13,6 +13,9 @@ from app.imaging.model import Pixels
 from app.imaging.preprocess import resize
 from training.noise import rician
 
+TURNS = ((0, (1, 1)), (0, (-1, 1)), (0, (1, -1)), (45, (1, 1)), (90, (1, 1)))
+"""Angles and zooms for `warp`: as it is, mirrored either way, and turned by 45 or 90 degrees."""
+
 
 def smooth_field(rng: Generator, size_px: int, cells: int) -> Pixels:
     """Smooth noise of about unit strength, with `cells` bumps along each side."""

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import DataLoaderConfiguration
+from joblib import cpu_count
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils import data as torch_data
@@ -17,6 +18,7 @@ from training.dataset import Dataset
 from training.network import Batch, Example, Network, Recipe, predict
 
 CHECKPOINT_EVERY_S = 60.0
+_STEPS_A_REPORT = 50
 
 
 def accelerator() -> Accelerator:
@@ -52,10 +54,10 @@ class _Draws(torch_data.Dataset[Example]):
         if recipe.balanced:
             # Rounding the cumulative chances gives each image its fair count in every epoch.
             edges = np.cumsum(_chances(network, data, recipe)) * len(data)
-            starts = rng.random(recipe.epochs)
+            starts = rng.random(recipe.passes)
             epochs = [np.searchsorted(edges[:-1], np.arange(len(data)) + s) for s in starts]
         else:
-            epochs = [np.arange(len(data))] * recipe.epochs
+            epochs = [np.arange(len(data))] * recipe.passes
         self.order = np.concatenate([rng.permutation(epoch) for epoch in epochs])
 
     def __getitem__(self, place: int) -> Example:
@@ -102,7 +104,7 @@ def fit(network: Network, data: Dataset, recipe: Recipe, seed: int, checkpoint: 
     devices = accelerator()
     network.to(devices.device)
     size = recipe.batch_size + -recipe.batch_size % devices.num_processes
-    steps = -(-recipe.epochs * len(data) // size)
+    steps = -(-recipe.passes * len(data) // size)
     optimizer = _optimizer(network, recipe)
     rates = [group["lr"] for group in optimizer.param_groups]
     state = torch.load(checkpoint, "cpu", weights_only=True) if checkpoint.exists() else {}
@@ -115,17 +117,18 @@ def fit(network: Network, data: Dataset, recipe: Recipe, seed: int, checkpoint: 
     if draws is None:
         return
 
+    spare_cores = max(0, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1)
     loader = torch_data.DataLoader(
         draws,
         batch_size=size,
         sampler=range(done * size, steps * size),
-        num_workers=min(8, os.cpu_count() or 1) if devices.device.type == "cuda" else 0,
+        num_workers=min(16, spare_cores) if devices.device.type == "cuda" else 0,
     )
     objective, optimizer, loader = devices.prepare(_Objective(network, recipe), optimizer, loader)
     objective.train()
     quiet = not devices.is_main_process
     progress = tqdm(loader, "Training", steps, initial=done, disable=quiet, mininterval=2)
-    saved_at, mean_loss = time.monotonic(), None
+    saved_at, losses = time.monotonic(), []
     for step, batch in enumerate(progress, start=done):
         torch.manual_seed(seed + step * devices.num_processes + devices.process_index)  # dropout
         for group, rate in zip(optimizer.param_groups, rates, strict=True):
@@ -136,8 +139,10 @@ def fit(network: Network, data: Dataset, recipe: Recipe, seed: int, checkpoint: 
         optimizer.step()
         optimizer.zero_grad()
 
-        mean_loss = loss.item() if mean_loss is None else 0.98 * mean_loss + 0.02 * loss.item()
-        progress.set_postfix(loss=f"{mean_loss:.3f}", refresh=False)
+        losses.append(loss.detach())
+        if len(losses) == _STEPS_A_REPORT:  # reading a loss waits for the GPU
+            progress.set_postfix(loss=f"{torch.stack(losses).mean():.3f}", refresh=False)
+            losses.clear()
         due = step + 1 == steps or time.monotonic() - saved_at > CHECKPOINT_EVERY_S
         if due and devices.is_main_process:
             state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}

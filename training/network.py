@@ -27,13 +27,19 @@ class Recipe(BaseModel):
     schedule: Literal["one_cycle", "constant"] = "constant"
     label_smoothing: float = 0.0
     augmentation: Literal["none", "pose", "turns", "own"] = "none"
-    """`turns` is flips and steps of 45 degrees; `own` is written in the network's `example`."""
+    """`turns` is one of `augment.TURNS`; `own` is written in the network's `example`."""
+    copies: int = 1
+    """Augmented copies of each image in an epoch."""
     balanced: bool = False
     """Draw by `Dataset.balanced_weights`, rather than each image once an epoch."""
     hard_share: float = 0.0
     """Of balanced draws, the share that favours the images that the network is least sure of."""
     drawn_lesions: bool = True
     """Whether locus draws lesions, and changes every image's contrast and noise."""
+
+    @property
+    def passes(self) -> int:
+        return self.epochs * self.copies
 
     def but(self, **changes: object) -> Self:
         return self.model_validate(self.model_dump() | changes)
@@ -51,8 +57,8 @@ class Network(nn.Module):
         if recipe.augmentation == "pose":
             image = augment.pose(image, rng, strength=0.6)
         elif recipe.augmentation == "turns":
-            mirror = rng.choice([-1, 1])
-            image = augment.warp(image, 45 * int(rng.integers(8)), (mirror, 1), np.zeros(2))
+            degrees, zoom = augment.TURNS[rng.integers(len(augment.TURNS))]
+            image = augment.warp(image, degrees, zoom, np.zeros(2))
         return {"image": image, "target": data.targets[index]}
 
     def loss(self, batch: Batch, recipe: Recipe) -> Tensor:

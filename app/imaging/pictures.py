@@ -28,11 +28,13 @@ def read_picture(file: File, allowance: Allowance) -> tuple[Series, int]:
     """A series with a slice for each page, and the first page's shorter side. Decodes nothing."""
     with _refusing():
         first = _open(file)
-        if not (isinstance(first, TiffImageFile) and first.tag_v2.next):
+        pixel_count, is_tiff = first.width * first.height, isinstance(first, TiffImageFile)
+        if not (is_tiff and tiff.has_more_pages(first)):
             # The further frames of a PNG or JPEG are animation or previews.
             _count(first, allowance)
-            progressive = bool(first.info.get("progressive"))
-            decode = partial(_decode, file, first.width * first.height, progressive)
+            decode = partial(_decode, file, pixel_count, bool(first.info.get("progressive")))
+            if is_tiff and file.size > _most_bytes(pixel_count):  # it may hold layers
+                decode = partial(_decode_page, file)
             return Series((Slice(decode),)), min(first.size)
         slices = []
         for number, (page, image) in enumerate(tiff.pages(file, _open), 1):
@@ -52,8 +54,12 @@ def _count(image: Image.Image, allowance: Allowance) -> None:
     allowance.add_frames(1, image.width * image.height, depth)
 
 
+def _most_bytes(pixel_count: int) -> int:
+    return _METADATA_BYTES + 16 * pixel_count
+
+
 def _check_size(size: int, pixel_count: int) -> None:
-    if size > _METADATA_BYTES + 16 * pixel_count:
+    if size > _most_bytes(pixel_count):
         raise TooLarge("A picture's file is far larger than its pixels. Save it again.")
 
 

@@ -37,6 +37,10 @@ def pages(file: File, read: Callable[[File], Image.Image]) -> Iterator[tuple[Fil
         page = _with_head(file, file.exactly(0, size) + pointer)
 
 
+def has_more_pages(image: Image.Image) -> bool:
+    return bool(_tags(image).next)
+
+
 def is_thumbnail(image: Image.Image) -> bool:
     return bool(_tags(image).get(_SUBFILE_TAG, 0) & 1)
 

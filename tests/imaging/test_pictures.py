@@ -9,6 +9,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
+from app.errors import TooLarge
 from tests.imaging.reading import decoded, exam, pixels, refusal, saved, tissue, tissues
 
 GREY = tissue()
@@ -82,6 +83,14 @@ def test_a_float_picture_comes_out_finite():
     holes = GREY.astype(np.float32)
     holes[0, :3] = np.nan, np.inf, -np.inf
     assert_array_equal(pixels(saved(holes, "TIFF"))[0, :3], GREY.min())
+
+
+def test_a_tiff_may_hold_far_more_than_its_picture():
+    layers = bytes(20 * 2**20)
+    (stack,) = exam(saved(GREY, "TIFF") + layers).series
+    assert_array_equal(stack.slices[0].decode(), GREY)
+    with pytest.raises(TooLarge):
+        exam(saved(GREY) + layers).series[0].slices[0].decode()
 
 
 @pytest.mark.parametrize("compression", [None, "tiff_adobe_deflate"])

@@ -50,6 +50,11 @@ def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, monkeypa
     assert not torch.equal(whole.dense.weight, network().dense.weight)
 
 
+def test_an_epoch_draws_each_image_once_for_each_copy(scans):
+    order = loop._Draws(network(), scans, RECIPE.but(epochs=2, copies=3), 0).order
+    assert np.bincount(order).tolist() == [6] * len(scans)
+
+
 def test_hard_images_are_drawn_more_often(scans, monkeypatch):
     tumor = np.where(scans.has_tumor, 0.99, 0.01)
     tumor[0] = 1 - tumor[0]

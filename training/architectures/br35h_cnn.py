@@ -5,6 +5,7 @@ from torch.nn import functional
 
 from app.imaging.preprocess import Preprocessing
 from training.architectures.base import Architecture
+from training.augment import TURNS
 from training.network import Network, Recipe
 
 _SIZE_PX = 64
@@ -34,9 +35,13 @@ ARCHITECTURES = [
         description="A small CNN that says tumour or not, after Naseer et al. (2021).",
         build=BR35HCNN,
         preprocessing=Preprocessing(size_px=_SIZE_PX),
-        # Without a warm-up, the first steps can silence all twelve dense units for good.
         recipe=Recipe(
-            epochs=65, batch_size=32, rate=1e-3, schedule="one_cycle", augmentation="turns"
+            epochs=65,
+            batch_size=32,
+            rate=1e-3,
+            schedule="one_cycle",
+            augmentation="turns",
+            copies=len(TURNS),
         ),
         paper="br35h_cnn",
         fetch="the folders yes/ and no/ of Ahmed Hamada's Br35H data set",

@@ -42,7 +42,7 @@ class Job:
         def stands(trial: Trial) -> bool:
             if bool(trial.initial_weights) != bool(architecture.pretrained):
                 return bool(trial.initial_weights)
-            return trial.recipe.epochs >= architecture.recipe.epochs
+            return trial.recipe.passes >= architecture.recipe.passes
 
         return all(
             any(t.fold == self.fold and stands(t) for t in results.trials(row.key, self.protocol))
