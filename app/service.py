@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import TypeVar
 
-from app import __version__, pipeline
+from app import __version__, memory, pipeline
 from app.audit import records, search
 from app.audit.log import Log
 from app.errors import InvalidRequest, Refusal, TooLarge
@@ -60,6 +60,7 @@ class Service:
         }
         self.log.append(records.event("models_loaded", payload))
         self.catalog = loaded
+        memory.return_freed()
 
     def classify(
         self,

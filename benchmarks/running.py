@@ -43,6 +43,21 @@ class Running:
         started = time.perf_counter()
         return len(self.load(requests, 8, seconds)) / (time.perf_counter() - started)
 
+    def suspend(self) -> None:
+        """So that its polling takes nothing from another server's turn."""
+        for one in self._family():
+            one.suspend()
+
+    @contextmanager
+    def resumed(self) -> Iterator[None]:
+        for one in self._family():
+            one.resume()
+        yield
+        self.suspend()
+
+    def _family(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)]
+
     @contextmanager
     def memory(self) -> Iterator[list[float]]:
         """Samples of all its processes' megabytes, with shared pages counted once."""
@@ -51,8 +66,7 @@ class Running:
 
         def watch() -> None:
             while not done.wait(0.05):
-                family = [self.process, *self.process.children(recursive=True)]
-                samples.append(sum(one.memory_full_info().pss for one in family) / 1e6)
+                samples.append(sum(one.memory_full_info().pss for one in self._family()) / 1e6)
 
         (watcher := threading.Thread(target=watch)).start()
         try:

@@ -11,11 +11,12 @@ from app.api import metrics, problems
 from app.api.access import Access, is_public
 from app.api.calls import Call
 from app.api.exams import ExamQueue
-from app.errors import Refusal, TooLarge, UploadStalled
+from app.errors import Overloaded, Refusal, TooLarge, UploadStalled
 from app.settings import Settings
 
 _SMALL_BODY_BYTES = 2**16
 _PROGRESS_BYTES = 2**10  # less than this in one time-out is a stall, so a trickle holds no place
+_OVERLOAD_LINE_EVERY_S = 0.1  # a line for each would slow a flooded service, and fill its disk
 _SAFETY_HEADERS = [(b"x-content-type-options", b"nosniff")]
 _PRIVATE_HEADERS = [*_SAFETY_HEADERS, (b"cache-control", b"no-store")]
 
@@ -28,6 +29,7 @@ class Door:
         self._settings = settings
         self._access = access
         self._queue = queue
+        self._next_overload_line = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -54,7 +56,30 @@ class Door:
                     "The service failed. Report the X-Request-ID header to its operator."
                 )
                 await problems.respond(scope, fault)(scope, receive, stamped)
-        _report(scope, call, status, time.perf_counter() - started)
+        self._report(scope, call, status, started)
+
+    def _report(self, scope: Scope, call: Call, status: int | None, started: float) -> None:
+        now = time.perf_counter()
+        # The route's template, since the path and the query are the caller's text.
+        route = getattr(scope.get("route"), "path", None)
+        route = route or ("/v1/classify" if scope["path"] == "/v1/classify" else "other")
+        metrics.count_request(route, status, call.refusal, now - started)
+        if call.refusal == Overloaded.code:
+            if now < self._next_overload_line:
+                return
+            self._next_overload_line = now + _OVERLOAD_LINE_EVERY_S
+        if status != 200 or route not in ("/healthz", "/readyz", "/metrics"):
+            fields = {
+                "request_id": call.id,
+                "method": scope["method"],
+                "route": route,
+                "status": status,
+                "code": call.refusal,
+                "key_name": call.key_name,
+                "prediction_id": call.prediction_id,
+                "ms": round(1000 * (now - started), 1),
+            }
+            logger.info("request", extra=fields)
 
     async def _let_in(self, scope: Scope, receive: Receive, send: Send, call: Call) -> None:
         headers = Headers(scope=scope)
@@ -106,22 +131,3 @@ def _too_large(limit: int) -> TooLarge:
         f"The body is over this route's limit of {limit:,} bytes. Send less; for an exam, "
         "leave out series that are not needed, or raise BRAINSLICE_MAX_UPLOAD_BYTES."
     )
-
-
-def _report(scope: Scope, call: Call, status: int | None, seconds: float) -> None:
-    # The route's template, since the path and the query are the caller's text.
-    route = getattr(scope.get("route"), "path", None)
-    route = route or ("/v1/classify" if scope["path"] == "/v1/classify" else "other")
-    metrics.count_request(route, status, call.refusal, seconds)
-    if status != 200 or route not in ("/healthz", "/readyz", "/metrics"):
-        fields = {
-            "request_id": call.id,
-            "method": scope["method"],
-            "route": route,
-            "status": status,
-            "code": call.refusal,
-            "key_name": call.key_name,
-            "prediction_id": call.prediction_id,
-            "ms": round(1000 * seconds, 1),
-        }
-        logger.info("request", extra=fields)

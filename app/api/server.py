@@ -1,7 +1,6 @@
 """`brainslice serve`: starts up, listens, and follows signals."""
 
 import asyncio
-import gc
 import logging
 import math
 import os
@@ -13,7 +12,9 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 
 import uvicorn
 import uvloop
+from joblib import cpu_count
 
+from app import memory
 from app.api import json_logs, metrics
 from app.api.access import Access, is_loopback
 from app.api.application import create_app
@@ -37,6 +38,7 @@ def serve(settings: Settings, log: Log, host: str, port: int) -> None:
             f"Listening on {host or 'every address'} needs an API key, and none exists. "
             "Make one with `brainslice keys add NAME`, or leave out --host."
         )
+    memory.share_arenas(cpu_count())
     service = Service(settings, log)
     metrics.show_models(service.catalog)
     config = _configure(settings, service, access)
@@ -50,7 +52,7 @@ def serve(settings: Settings, log: Log, host: str, port: int) -> None:
         logger.info("listening", extra={"url": url, "docs": f"{url}/docs", **_loaded(service)})
         await uvicorn.Server(config).serve([listener])
 
-    gc.freeze()  # or each full collection walks the libraries' objects, and stalls requests
+    memory.settle()
     with _listen(host, port) as listener, ThreadPoolExecutor(1, "reload") as reloads:
         uvloop.run(run(listener, reloads))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from app import __version__
+from app import __version__, memory
 from app.cli import classify, keys, log, models
 from app.cli.common import open_log
 from app.errors import BrainsliceError
@@ -39,6 +39,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
 ) -> None:
     """Run the service. SIGHUP loads the models again."""
+    memory.begin()
     from app.api import server
     from app.settings import Settings
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app import memory
 from app.cli.common import open_log
 from app.errors import LogUnavailable, Refusal, Unreadable
 
@@ -32,6 +33,7 @@ def classify(
     ] = False,
 ) -> None:
     """Classify exams with no server, and log the results. Exits with 1 if any is refused."""
+    memory.begin()
     from app.problem import Problem
     from app.service import Service, result_json
     from app.settings import Settings
@@ -42,6 +44,7 @@ def classify(
     settings, refused = Settings(), False
     with open_log() as log:
         service = Service(settings, log, only=model or _default_model(settings))
+        memory.settle()
         if caution := service.catalog.get().manifest.caution:
             print(f"Caution: {caution}", file=sys.stderr)
         pool = ThreadPoolExecutor(service.workers.threads + 1)

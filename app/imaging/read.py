@@ -1,6 +1,7 @@
 """Turns the files of one exam into series of slices."""
 
 import hashlib
+import time
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -26,6 +27,7 @@ from app.imaging.patient import is_child, one_study
 from app.imaging.stacks import sort_frames
 from app.imaging.suitability import NO_IMAGE, may_be_mr, why_unsuitable
 
+_FILES_A_TURN = 2
 _SMALLEST_PICTURE_PX = 16
 _LARGEST_ICON_PX = 128  # beside DICOM, such a picture is a viewer's
 _NOT_A_FORMAT = "A file is not DICOM, PNG, JPEG or TIFF. Send one of those, or a zip of them."
@@ -57,8 +59,12 @@ class _Reader:
         self._seen: set[Hashable] = set()
         self._lost: set[str] = set()
         self._lost_picture = False
+        self._files = 0
 
     def add(self, file: File, zipped: bool = False) -> None:
+        self._files += 1
+        if self._files % _FILES_A_TURN == 0:
+            time.sleep(1e-6)  # a shorter release of the GIL ends before another thread wakes
         head = b""
         try:
             if not file.size:

@@ -4,6 +4,8 @@ import asyncio
 import time
 from dataclasses import dataclass
 
+import uvloop
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -53,7 +55,7 @@ def send(port, requests, clients, on_reply=None):
     async def run():
         await asyncio.gather(*(client() for _ in range(clients)))
 
-    asyncio.run(run())
+    uvloop.run(run())
     return replies
 
 
@@ -78,4 +80,4 @@ def offer(port, request, per_second, seconds):
             writer.close()
         return replies
 
-    return asyncio.run(run())
+    return uvloop.run(run())

@@ -95,21 +95,31 @@ def test_overload_is_refused_quickly_and_the_rest_is_served(tmp_path, toy_models
     request = load.post(picture(kind="JPEG", size=1024, quality=30))
     seconds = 10 if FULL else 1
     with serve(tmp_path, toy_models, max_queue=None if FULL else 8) as server:
-        load.send(server.port, [request] * 20, 8)
-        started = time.perf_counter()
-        paced = takewhile(lambda _: time.perf_counter() < started + seconds, repeat(request))
-        peak = len(answered(load.send(server.port, paced, 8))) / (time.perf_counter() - started)
-        before = memory_mb(server, "VmHWM")
 
+        def paced():
+            started = time.perf_counter()
+            requests = takewhile(
+                lambda _: time.perf_counter() < started + seconds / 2, repeat(request)
+            )
+            return len(answered(load.send(server.port, requests, 8))) / (
+                time.perf_counter() - started
+            )
+
+        load.send(server.port, [request] * 20, 8)
+        peak, before = paced(), memory_mb(server, "VmHWM")
         started = time.perf_counter()
         replies = load.offer(server.port, request, 10 * peak, seconds)
-        served = len(answered(replies)) / (time.perf_counter() - started)
+        took = time.perf_counter() - started
+        served = len(answered(replies)) / took
         grown = memory_mb(server, "VmHWM") - before
+        peak = (peak + paced()) / 2  # either side of the flood, since the host's speed drifts
         assert {reply.status for reply in replies} == {200, 503}
         refused = [reply for reply in replies if reply.status == 503]
         assert all(b"retry-after: 1" in r.head and b'"overloaded"' in r.body for r in refused)
         assert metric(server, "refusals_total", code="overloaded") == len(refused)
         assert "refusal" not in {row.kind for row in chained(server)}
+        lines = [line for line in server.logged("request") if line["status"] == 503]
+        assert 0 < len(lines) <= 10 * took + 1 < len(refused)
 
     waits = statistics.quantiles([1000 * reply.seconds for reply in refused], n=100)
     print(
