@@ -25,7 +25,7 @@ from app.settings import Settings
 Answer = TypeVar("Answer")
 
 _CHUNK_BYTES = 2**20
-_GPU_THREADS = 32  # each waits for one image, so this is the largest batch
+_GPU_THREADS = 32  # each waits for one image, so this many fill a batch
 _NOT_LOGGED_WITH_A_LOAD = {"known_answer", "provenance", "reports"}
 
 
@@ -48,7 +48,7 @@ class Service:
         on_gpu = self.catalog.screen.session.provider == CUDA
         self.workers = Workers(settings.threads or (_GPU_THREADS if on_gpu else None))
         self.limits = Limits(settings.max_unpacked_bytes, settings.max_files, settings.max_pixels)
-        self._hashers = ThreadPoolExecutor(2 * self.workers.threads + 2, "hash")
+        self._hashers = ThreadPoolExecutor(self.workers.threads + 1, "hash")
 
     def load(self, settings: Settings, only: str | None = None) -> None:
         """Swaps in the installed models, once they pass their checks and the log names them."""
@@ -82,7 +82,8 @@ class Service:
             with read_exam(order.files, self.limits) as exam:
                 seconds["read"] = time.perf_counter() - started
                 study_uid = exam.study_uid
-                hashing = self._hashers.submit(_input_sha256, order.files)  # beside the scoring
+                if sum(file.size for file in order.files) > _CHUNK_BYTES:  # worth another thread
+                    hashing = self._hashers.submit(_input_sha256, order.files)
                 self._check_replaces(order.replaces, exam)
                 outcome = pipeline.classify(
                     exam,

@@ -1,5 +1,6 @@
 """Shares the cores among the exams in progress."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -16,9 +17,14 @@ class Workers:
     def __init__(self, threads: int | None = None) -> None:
         self.threads: int = threads or cpu_count()  # follows affinity and container quotas
         self._pool = ThreadPoolExecutor(self.threads, "worker")
+        # One more than the cores, since at any moment one of them waits for the GIL.
+        self._lone_places = threading.Semaphore(self.threads + 1)
+        self._lone: set[int] = set()
 
     def share(self, work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        """For a worker with a few items: it does them itself, but for those that idle ones take."""
+        """For a thread with a few items: it does them itself, but for those that idle ones take."""
+        if len(self._lone) >= self.threads:  # the workers may be idle, but no core is
+            return [work(item) for item in items]
         offers = [self._pool.submit(work, item) for item in items[1:]]
         try:
             answers = [work(item) for item in items[:1]]
@@ -35,6 +41,8 @@ class Workers:
         A lane goes to the back of the queue after each item, so a long series takes turns with
         everything else, and holds only one slice for each thread in memory.
         """
+        if len(items) == 1:
+            return [self._alone(work, items[0])]
         waiting = list(enumerate(items))[::-1]
         answers: dict[int, Answer] = {}
 
@@ -61,3 +69,12 @@ class Workers:
             if error:
                 raise error
         return [answers[place] for place in range(len(items))]
+
+    def _alone(self, work: Callable[[Item], Answer], item: Item) -> Answer:
+        """On the caller's thread, which saves waking a worker and being woken by it."""
+        with self._lone_places:
+            self._lone.add(caller := threading.get_ident())
+            try:
+                return work(item)
+            finally:
+                self._lone.remove(caller)

@@ -1,6 +1,7 @@
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -67,3 +68,19 @@ def test_busy_workers_do_their_own_shares():
     workers = Workers(2)
     answers = workers.map(lambda n: workers.share(lambda m: n * m, range(5)), range(50))
     assert answers == [[n * m for m in range(5)] for n in range(50)]
+
+
+def test_lone_items_run_on_their_callers_threads_a_few_at_once():
+    workers, running, most = Workers(2), set(), []
+
+    def work(caller):
+        running.add(caller)
+        most.append(len(running))
+        time.sleep(0.05)
+        running.remove(caller)
+        return threading.get_ident() == caller
+
+    with ThreadPoolExecutor(8) as callers:
+        own = callers.map(lambda _: workers.map(work, [threading.get_ident()]), range(8))
+    assert list(own) == [[True]] * 8
+    assert max(most) == 3

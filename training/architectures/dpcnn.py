@@ -46,7 +46,6 @@ def dpcnn(classes: int, pretrained: bool, head: Head | None = None) -> Staged:
 _architecture = partial(
     Architecture,
     preprocessing=Preprocessing(size_px=_SIZE_PX),
-    # At a constant rate the wide kernels drift faster than batch normalisation's running means.
     recipe=Recipe(
         epochs=20,
         batch_size=8,
