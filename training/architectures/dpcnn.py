@@ -43,17 +43,12 @@ def dpcnn(classes: int, pretrained: bool, head: Head | None = None) -> Staged:
     return Staged(_Paths(), nn.Linear(2 * _FILTERS[-1], classes), head)
 
 
+_RECIPE = Recipe(
+    epochs=20, batch_size=8, rate=2e-3, optimizer="sgd", schedule="one_cycle", augmentation="pose"
+)
 _architecture = partial(
     Architecture,
     preprocessing=Preprocessing(size_px=_SIZE_PX),
-    recipe=Recipe(
-        epochs=20,
-        batch_size=8,
-        rate=2e-3,
-        optimizer="sgd",
-        schedule="one_cycle",
-        augmentation="pose",
-    ),
     paper="dpcnn",
     sartaj_folder="Training",
     split_by="random",
@@ -66,6 +61,7 @@ ARCHITECTURES = [
             name=name,
             description=f"A CNN with a local and a global path, and {description}.",
             build=partial(dpcnn, head=head),
+            recipe=_RECIPE.but(copies=5),
         )
         for name, head, description in [
             ("dpcnn", None, "a dense layer"),
@@ -78,6 +74,7 @@ ARCHITECTURES = [
             name=name,
             description=f"{name} at {_SIZE_PX} px, a baseline of the DPCNN paper.",
             build=partial(standard.network, name, size_px=_SIZE_PX),
+            recipe=_RECIPE,
             pretrained=standard.WEIGHTS[name],
             scratch_recipe=standard.SCRATCH,
         )

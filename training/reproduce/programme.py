@@ -143,7 +143,7 @@ EXPERIMENTS = [
     *_noise_table("mcnn3", 83.18, 89.67, 81.65, 90.52),
     *_noise_table("resnet18", 90.92, 91.98, 87.42, 91.74, epochs=3),
     *_noise_table("alexnet", 84.56, 87.89, 81.04, 89.30),
-    Experiment(HYBRIDS, "alexnet", 90.2, heads={"svm": 96.9, "knn": 98.6}, short_epochs=4),
+    Experiment(HYBRIDS, "alexnet", 90.2, heads={"svm": 96.9, "knn": 98.6}),
     Experiment(HYBRIDS, "googlenet", 91.5, short_epochs=4),
     Experiment(DPCNN, "dpcnn", 95.5, heads={"svm": 97.7, "knn": 93.4}),
     Experiment(BR35H, "br35h-cnn", 98.8),
