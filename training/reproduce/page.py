@@ -194,11 +194,13 @@ def _reason(row: Row, trials: Sequence[Trial]) -> str:
         facts.append(f"The interval on {len(twinned)} test images includes the published figure.")
     if _from_scratch(row, trials):
         facts.append("It started from random weights, and the paper's from ImageNet's.")
-    if train < row.published:
+    if row.published - train > train - 100 * test.value:
         epochs = min(trial.recipe.epochs for trial in trials)
         facts.append(f"It scores only {train:.1f} on its training images, at epoch {epochs}.")
     elif row.head != "knn":  # which finds each training image itself
-        facts.append(f"It fits its training images ({train:.1f}), so the gap is generalisation.")
+        facts.append(
+            f"It fits its training images ({train:.1f}), so the gap is mostly generalisation."
+        )
     if min(twinned.sum(), (~twinned).sum()) >= _FEWEST_IMAGES:
         seen, new = (100 * summary.accuracy(trials, part).value for part in (twinned, ~twinned))
         facts.append(
